@@ -1,0 +1,103 @@
+"""What every kind of model offers to its caller."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Parameters = Mapping[str, float]
+Summary = dict[str, Array]
+"""What a task leaves behind: named numeric arrays of any shape."""
+
+
+class ModelInputError(ValueError):
+    """The model cannot run as described. The message names the place and the cause."""
+
+
+class SimulationError(RuntimeError):
+    """A run went wrong, so it gives no numbers. The message names the cause."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """One row of the data table: a quantity to compute. Units are GeV, fm and percent."""
+
+    observable: str
+    place: str = "the data table"
+    """Where the row stands, for messages, such as "data.csv, line 4"."""
+    system: str | None = None
+    species: str | None = None
+    cent_min: float | None = None
+    cent_max: float | None = None
+    pt_min: float | None = None
+    pt_max: float | None = None
+    y_min: float | None = None
+    y_max: float | None = None
+    eta_min: float | None = None
+    eta_max: float | None = None
+    pt_edges: str | None = None
+    """Bin edges, separated by spaces, for observables that average over bins."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """One independent piece of the work at a parameter point."""
+
+    key: str
+    """Hash of all that the result depends on, the random stream apart."""
+    label: str
+    """Readable name within the point, such as "AuAu200 0-5% event 0 samples 0-249"."""
+    needs: tuple[str, ...]
+    """Entries that a stored summary must hold to stand for this task."""
+    cpu_seconds: float | None = None
+    """A rough estimate, where the model has one."""
+    summary_bytes: int = 0
+    """A rough estimate."""
+    spec: Any = None
+    """The model's own description of the piece."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Values and statistical errors, one per request. NaN marks statistics too thin for a value."""
+
+    values: Array
+    errors: Array
+    warnings: list[str] = field(default_factory=list)
+
+
+class Model(Protocol):
+    """A model bound to its requests. It can be sent to another process, and building it runs nothing."""
+
+    def placeholders(self) -> Mapping[str, str] | None:
+        """Each parameter that the settings use, with its place; None if the model takes any."""
+
+    def check(self, parameters: Parameters) -> None:
+        """Raise `ModelInputError` unless the settings are valid at this point. Simulates nothing."""
+
+    def prepare(self) -> None:
+        """Compile or load whatever `run` needs. Safe to call from many processes at once."""
+
+    def tasks(self, parameters: Parameters) -> list[Task]:
+        """The pieces of work at one point."""
+
+    def run(self, parameters: Parameters, task: Task, seed: int) -> Summary:
+        """Do one piece. The result depends on `task.key` and the campaign's `seed` alone."""
+
+    def reduce(self, parameters: Parameters, summaries: Sequence[Summary]) -> Estimate:
+        """Combine the summaries of all of `tasks(parameters)`, given in that order."""
+
+
+def fingerprint(*parts: object) -> str:
+    """A 128-bit hash of JSON-like values, as 32 hexadecimal digits."""
+    return hashlib.blake2b(json.dumps(parts, sort_keys=True).encode(), digest_size=16).hexdigest()
+
+
+def random_stream(seed: int, identity: str) -> np.random.Generator:
+    """The generator that belongs to a campaign seed and a `fingerprint`."""
+    return np.random.default_rng([seed, int(identity, 16)])
