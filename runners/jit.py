@@ -1,0 +1,70 @@
+"""Compiler flags and the cache of compiled kernels, in one place.
+
+Numba notices edits to a kernel's own file only. So the cache folder is named after every source file beside
+the kernel, and a kernel may call kernels of its own folder alone.
+"""
+
+import hashlib
+import inspect
+import os
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from filelock import FileLock
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# All of `fastmath` except the promise of finite numbers, which would compile NaN checks away.
+_FAST = {"contract", "reassoc", "arcp", "nsz", "afn"}
+
+
+@cache
+def cache_folder() -> Path:
+    """A private folder on node-local disk. Cached kernels are run as code, so nobody else may write there."""
+    folder = Path(tempfile.gettempdir()) / f"littlebang-kernels-{os.getuid()}"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    status = folder.lstat()
+    if status.st_uid != os.getuid() or status.st_mode & 0o077:
+        raise PermissionError(f"{folder} is not private to you. Remove it, or set TMPDIR to another folder.")
+    return folder
+
+
+def compile_lock() -> FileLock:
+    """Held while compiling, so that the workers of one node compile once."""
+    return FileLock(cache_folder() / "lock")
+
+
+@cache
+def _source_hash(folder: Path) -> str:
+    sources = b"".join(path.read_bytes() for path in [Path(__file__), *sorted(folder.glob("*.py"))])
+    return hashlib.blake2b(sources, digest_size=8).hexdigest()
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    shared = numba.config.CACHE_DIR  # type: ignore[attr-defined]
+    own = cache_folder() / _source_hash(Path(inspect.getfile(function)).parent)
+    numba.config.CACHE_DIR = str(own)  # type: ignore[attr-defined]
+    try:
+        decorate = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=_FAST, **options)
+        return cast(Function, decorate(function))
+    finally:
+        numba.config.CACHE_DIR = shared  # type: ignore[attr-defined]
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that may allocate arrays."""
+    return _compile(function)
+
+
+def leaf(function: Function) -> Function:
+    """Compile a function that allocates nothing. Calls to it then count no references."""
+    return _compile(function, _nrt=False)
+
+
+def inline(function: Function) -> Function:
+    """Compile a `leaf` that is merged into its callers, so that their loops can be vectorised."""
+    return _compile(function, _nrt=False, forceinline=True)
