@@ -1,7 +1,7 @@
 """Compiler flags and the cache of compiled kernels, in one place.
 
 Numba notices edits to a kernel's own file only. So the cache folder is named after every source file beside
-the kernel, and a kernel may call kernels of its own folder alone.
+the kernel, and a kernel may call only kernels of its own folder and of `tensors`.
 """
 
 import hashlib
@@ -40,16 +40,17 @@ def compile_lock() -> FileLock:
 
 @cache
 def _source_hash(folder: Path) -> str:
-    sources = b"".join(path.read_bytes() for path in [Path(__file__), *sorted(folder.glob("*.py"))])
+    shared = [Path(__file__), Path(__file__).with_name("tensors.py")]
+    sources = b"".join(path.read_bytes() for path in [*shared, *sorted(folder.glob("*.py"))])
     return hashlib.blake2b(sources, digest_size=8).hexdigest()
 
 
-def _compile(function: Function, **options: Any) -> Function:
+def _compile(function: Function, fastmath: set[str] | bool = _FAST, **options: Any) -> Function:
     shared = numba.config.CACHE_DIR  # type: ignore[attr-defined]
     own = cache_folder() / _source_hash(Path(inspect.getfile(function)).parent)
     numba.config.CACHE_DIR = str(own)  # type: ignore[attr-defined]
     try:
-        decorate = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=_FAST, **options)
+        decorate = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=fastmath, **options)
         return cast(Function, decorate(function))
     finally:
         numba.config.CACHE_DIR = shared  # type: ignore[attr-defined]
@@ -68,3 +69,8 @@ def leaf(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """Compile a `leaf` that is merged into its callers, so that their loops can be vectorised."""
     return _compile(function, _nrt=False, forceinline=True)
+
+
+def algebra(function: Function) -> Function:
+    """Compile an `inline` function of finite numbers. Terms with a factor of constant zero then vanish."""
+    return _compile(function, fastmath=True, _nrt=False, forceinline=True)
