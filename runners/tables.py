@@ -1,0 +1,199 @@
+"""The one reader of users' tables: delimited text, as people and spreadsheets save it."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+import charset_normalizer
+import numpy as np
+
+from littlebang.runners.model import Array, ModelInputError
+from littlebang.runners.settings import suggest
+
+MAX_BYTES = 256 * 2**20
+HEADER_SEARCH_ROWS = 200
+DELIMITERS = ",;\t| "
+
+_ABSENT = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+
+Row = tuple[int, list[str]]
+"""A line number and the cells that start on that line."""
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_]+", "_", name.strip()).casefold()
+
+
+def _matches(name: str, columns: Sequence[str]) -> list[int]:
+    """Columns called `name`. Case and spacing count only where they tell two columns apart."""
+    exact = [index for index, column in enumerate(columns) if column == name]
+    return exact or [index for index, column in enumerate(columns) if _plain(column) == _plain(name)]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Named columns of text. `name in table` tells whether a column is there."""
+
+    path: Path
+    columns: tuple[str, ...]
+    """The names as the file spells them."""
+    rows: list[Row]
+    delimiter: str
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __contains__(self, name: str) -> bool:
+        return bool(_matches(name, self.columns))
+
+    def place(self, row: int) -> str:
+        """Where a row stands, such as "data.csv, line 4"."""
+        return f"{self.path}, line {self.rows[row][0]}"
+
+    def index(self, name: str) -> int:
+        """The position of a column."""
+        found = _matches(name, self.columns)
+        if not found:
+            raise ModelInputError(
+                f"{self.path}: no column is called {name!r}. The columns are: {', '.join(self.columns)}."
+            )
+        if len(found) > 1:
+            raise ModelInputError(f"{self.path}: {len(found)} columns are called {name!r}. Keep one.")
+        return found[0]
+
+    def texts(self, name: str) -> list[str]:
+        """A column's cells, without surrounding spaces."""
+        index = self.index(name)
+        return [cells[index] for _, cells in self.rows]
+
+    def numbers(self, name: str, *, optional: bool = False) -> Array:
+        """A column as finite floats. If `optional`, an empty cell gives NaN."""
+        values = np.empty(len(self))
+        for row, cell in enumerate(self.texts(name)):
+            try:
+                values[row] = math.nan if optional and cell.lower() in _ABSENT else self._number(cell)
+            except ValueError as cause:
+                raise ModelInputError(f"{self.place(row)}, column {name!r}: {cause}") from None
+        return values
+
+    @cached_property
+    def _decimal_marks(self) -> set[str]:
+        """The marks that some cell uses in a way that cannot be a thousands separator."""
+        numbers = (cell for _, cells in self.rows for cell in cells if _NUMBER.fullmatch(cell))
+        sure = "".join(cell for cell in numbers if not _MAYBE_THOUSANDS.fullmatch(cell))
+        return {mark for mark in ".," if mark in sure}
+
+    def _number(self, cell: str) -> float:
+        text = cell.replace("\N{MINUS SIGN}", "-")
+        if not _NUMBER.fullmatch(text):
+            raise ValueError(f"{cell!r} is not a number." if cell else "the cell is empty.")
+        if _MAYBE_THOUSANDS.fullmatch(text):
+            marks = self._decimal_marks or ({",", "."} if self.delimiter == ";" else {"."})
+            mark = text[-4]
+            if mark not in marks or (mark == "," and self._decimal_marks == {",", "."}):
+                raise ValueError(
+                    f"the {mark!r} in {cell!r} could mark decimals or thousands. "
+                    "Use one decimal mark throughout, and no thousands separators."
+                )
+        if math.isinf(value := float(text.replace(",", "."))):
+            raise ValueError(f"{cell!r} is too large.")
+        return value
+
+
+def _split(path: Path, text: str, delimiter: str) -> Iterator[Row]:
+    """The rows that hold anything, each without its empty last cells."""
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+    line = 1
+    try:
+        for raw in reader:
+            cells = [cell.replace("\N{NO-BREAK SPACE}", " ").strip() for cell in raw]
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells:
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as cause:
+        raise ModelInputError(f"{path}, line {line}: {cause}. Is a quotation mark left open?") from None
+
+
+def _is_comment(cells: list[str]) -> bool:
+    return cells[0].startswith("#")
+
+
+def _names(cells: list[str], delimiter: str) -> list[str]:
+    """A row read as a header, which numpy and gnuplot write as a comment."""
+    names = [cells[0].lstrip("# "), *cells[1:]]
+    return names[1:] if delimiter == " " and not names[0] else names
+
+
+def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, Row]:
+    """The delimiter and row that give most of the required names; then the first row as wide as the data."""
+    candidates = []
+    for delimiter in DELIMITERS:
+        rows = list(islice(_split(path, text, delimiter), HEADER_SEARCH_ROWS))
+        data_width = max((len(cells) for _, cells in rows[len(rows) // 2 :]), default=0)
+        for line, cells in rows:
+            names = _names(cells, delimiter)
+            plain = set(map(_plain, names))
+            found = sum(_plain(name) in plain for name in required)
+            wide = len(names) >= max(data_width, 2)
+            # Spaces also split titles, so they separate columns only where nothing else does.
+            rank = (found, wide, delimiter != " ", not _is_comment(cells) or bool(found), -line, len(names))
+            candidates.append((rank, delimiter, (line, names)))
+    if not candidates:
+        raise ModelInputError(f"{path}: the file is empty.")
+    _, delimiter, header = max(candidates, key=lambda candidate: candidate[0])
+    return delimiter, header
+
+
+def read_text(path: Path) -> str:
+    """A user's text file, in UTF-8, UTF-16 or Windows-1252."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise ModelInputError(f"{path}: the file is larger than the limit of {MAX_BYTES >> 20} MiB.")
+        raw = path.read_bytes()
+    except FileNotFoundError:
+        near = [other.name for other in path.parent.glob(f"*{path.suffix}")]
+        hint = f" {suggest(path.name, near)}" if near else ""
+        raise ModelInputError(f"{path}: no such file.{hint}") from None
+    except OSError as cause:
+        raise ModelInputError(f"{path}: {cause.strerror}.") from None
+    decoded = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if decoded is None or "\0" in (text := str(decoded)):
+        raise ModelInputError(f"{path}: this is not a text file. Save it as plain text (CSV) in UTF-8.")
+    return text
+
+
+def read_table(path: Path | str, *, required: Sequence[str] = ()) -> Table:
+    """Read a table of at least one row that has the `required` columns, or raise `ModelInputError`.
+
+    Commas, semicolons, tabs, bars or spaces separate the cells. Lines above the header, empty rows and rows
+    that start with "#" are skipped. The file may hold up to `MAX_BYTES`.
+    """
+    path = Path(path)
+    text = read_text(path)
+    delimiter, (header_line, names) = _find_header(path, text, required)
+    rows = []
+    for line, cells in _split(path, text, delimiter):
+        if line <= header_line or _is_comment(cells) or cells == names:
+            continue
+        if len(cells) > len(names):
+            raise ModelInputError(
+                f"{path}, line {line}: {len(cells)} cells, but the header on line {header_line} names "
+                f"{len(names)} columns. Put quotation marks around a cell that holds {delimiter!r}."
+            )
+        rows.append((line, cells + [""] * (len(names) - len(cells))))
+    table = Table(path, tuple(names), rows, delimiter)
+    for name in required:
+        table.index(name)
+    if not rows:
+        raise ModelInputError(f"{path}: there are no rows below the header on line {header_line}.")
+    return table
