@@ -1,0 +1,1 @@
+"""Arrays in, arrays and figures out: designs, emulators, likelihood, samplers, validation and the report."""

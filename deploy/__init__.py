@@ -1,0 +1,1 @@
+"""Dask workers for a campaign. Each launcher is a context manager that gives a connected client."""

@@ -6,10 +6,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic_core import ErrorDetails
 
 from littlebang.runners.model import ModelInputError, Parameters
 
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
+_TYPE_LABEL = re.compile(r"(constrained-)?(float|int|str|bool)|.*\[.*\]")
 Schema = TypeVar("Schema", bound=BaseModel)
 
 
@@ -35,25 +37,47 @@ def _tables_in(annotation: Any) -> Iterator[type[BaseModel]]:
             yield from _tables_in(argument)
 
 
+def _labels(table: type[BaseModel]) -> list[object]:
+    """What pydantic may call `table` as a member of a union: its name, or a value of its `kind` or `form`."""
+    tags = [table.model_fields[tag].annotation for tag in ("kind", "form") if tag in table.model_fields]
+    return [table.__name__, *(value for tag in tags for value in get_args(tag))]
+
+
 def _follow(schema: type[BaseModel], location: tuple[int | str, ...]) -> tuple[list[str], list[str]]:
-    """The path as the user wrote it, without pydantic's union tags, and the keys allowed at its end."""
+    """The path as the user wrote it, without pydantic's union labels, and the keys allowed at its end."""
     tables, path, allowed = [schema], [], []
-    for step in location:
-        tagged = [
-            table
-            for table in tables
-            for tag in ("kind", "form")
-            if tag in table.model_fields and step in get_args(table.model_fields[tag].annotation)
-        ]
-        if tagged and step != location[-1] or tagged and len(tables) > 1:
-            tables = tagged
-            continue
-        path.append(str(step))
-        allowed = [name for table in tables for name in table.model_fields]
-        if step in allowed:
-            fields = [table.model_fields[str(step)] for table in tables if step in table.model_fields]
-            tables = [table for field in fields for table in _tables_in(field.annotation)]
+    for step in map(str, location):
+        if len(tables) > 1 and (chosen := [table for table in tables if step in _labels(table)]):
+            tables = chosen
+        elif not _TYPE_LABEL.fullmatch(step) or (tables and step in tables[0].model_fields):
+            path.append(step)
+            allowed = [name for table in tables for name in table.model_fields]
+            if fields := [table.model_fields[step] for table in tables if step in table.model_fields]:
+                tables = [table for field in fields for table in _tables_in(field.annotation)]
     return path, allowed
+
+
+def _explain(schema: type[BaseModel], error: ErrorDetails) -> tuple[list[str], str]:
+    """The path of one fault, and its cause."""
+    path, allowed = _follow(schema, error["loc"])
+    given, context = error["input"], error.get("ctx", {})
+    if "discriminator" in context:
+        path.append(context["discriminator"].strip("'"))
+    match error["type"]:
+        case "extra_forbidden":
+            return path, f"unknown key. {suggest(str(error['loc'][-1]), allowed)}"
+        case "missing" | "union_tag_not_found":
+            return path, "is missing."
+        case "union_tag_invalid" | "literal_error":
+            word = context.get("tag", given)
+            expected = context.get("expected_tags") or context["expected"]
+            choices = [choice.strip("'") for choice in re.split(", | or ", expected)]
+            return path, f"{word!r} is unknown. {suggest(str(word), choices)}"
+        case "value_error":
+            return path, str(context["error"])
+        case "model_type" | "dict_type" | "model_attributes_type":
+            return path, f"should be a table, but is {given!r}."
+    return path, f"{error['msg'].removeprefix('Input ')}, but is {given!r}."
 
 
 def validate(schema: type[Schema], table: object, place: str) -> Schema:
@@ -61,23 +85,11 @@ def validate(schema: type[Schema], table: object, place: str) -> Schema:
     try:
         return schema.model_validate(table)
     except ValidationError as invalid:
-        lines = []
-        for error in invalid.errors():
-            path, allowed = _follow(schema, error["loc"])
-            cause = error["msg"].removeprefix("Value error, ")
-            if error["type"] == "extra_forbidden":
-                cause = f"unknown key. {suggest(path[-1], allowed)}"
-            elif error["type"] == "missing":
-                cause = "is missing."
-            elif error["type"] == "union_tag_invalid":
-                context = error["ctx"]
-                choices = re.findall(r"'([^']*)'", context["expected_tags"])
-                path.append(context["discriminator"].strip("'"))
-                cause = f"{context['tag']!r} is unknown. {suggest(context['tag'], choices)}"
-            elif not isinstance(error["input"], dict):
-                cause = f"{cause}, but is {error['input']!r}."
-            lines.append(f"{'.'.join(filter(None, [place, *path]))}: {cause}")
-        raise ModelInputError("\n".join(lines)) from None
+        # A misspelt key also leaves the right one missing, so unknown keys come first.
+        errors = sorted(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
+        faults = (_explain(schema, error) for error in errors)
+        lines = (f"{'.'.join(filter(None, [place, *path]))}: {cause}" for path, cause in faults)
+        raise ModelInputError("\n".join(dict.fromkeys(lines))) from None
 
 
 def find_placeholders(value: object, place: str) -> dict[str, str]:

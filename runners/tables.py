@@ -74,6 +74,18 @@ class Table:
         index = self.index(name)
         return [cells[index] for _, cells in self.rows]
 
+    def items(self) -> Iterator[tuple[str, list[str]]]:
+        """Every column's name and cells, with decimal commas turned into points."""
+        for index, name in enumerate(self.columns):
+            cells = [cells[index] for _, cells in self.rows]
+            numeric = self.delimiter != "," and all(_NUMBER.fullmatch(cell) for cell in cells if cell)
+            yield name, [cell.replace(",", ".") for cell in cells] if numeric else cells
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether the row that was taken for the header holds only numbers."""
+        return all(_NUMBER.fullmatch(name) for name in self.columns)
+
     def numbers(self, name: str, *, optional: bool = False) -> Array:
         """A column as finite floats. If `optional`, an empty cell gives NaN."""
         values = np.empty(len(self))

@@ -1,0 +1,208 @@
+"""The campaign file, read and checked before any work starts."""
+
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from littlebang.analysis.settings import CalibrationSettings, DesignSettings, EmulatorSettings, Parameter
+from littlebang.orchestrator.data import Measurements, name_rows, read_measurements, read_requests
+from littlebang.orchestrator.errors import InputError
+from littlebang.runners.model import Array, Model, Parameters, Request
+from littlebang.runners.registry import load_model
+from littlebang.runners.settings import Settings, suggest, validate
+from littlebang.runners.tables import Table, read_table, read_text
+
+# These names become folders of the store, where "chain" and "draw" are ArviZ's.
+_NAME = re.compile(r"(?!__|zarr\.json$)\w[\w.+-]{0,99}")
+_RESERVED_PARAMETERS = ("chain", "draw", "seed")
+
+
+class DataSettings(Settings):
+    file: str
+    covariance: str | None = None
+
+
+class CampaignSettings(Settings):
+    """The whole file. The model checks its own tables."""
+
+    seed: int = Field(default=1, ge=0)
+    parameters: dict[str, Parameter] = Field(default_factory=dict)
+    design: DesignSettings | None = None
+    model: dict[str, Any]
+    systems: dict[str, Any] = Field(default_factory=dict)
+    data: DataSettings
+    emulator: EmulatorSettings = EmulatorSettings()
+    calibration: dict[str, CalibrationSettings] = Field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Setup:
+    """As much of a campaign as it takes to run the model at one point."""
+
+    path: Path
+    text: str
+    settings: CampaignSettings
+    table: Table
+    requests: list[Request]
+    model: Model
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        return self.settings.parameters
+
+    @property
+    def middle(self) -> dict[str, float]:
+        return {name: parameter.middle for name, parameter in self.parameters.items()}
+
+    def check_point(self, point: Parameters) -> None:
+        """Raise `InputError` unless `point` fills exactly the model's placeholders, with valid values."""
+        with located(self.path):
+            if (placeholders := self.model.placeholders()) is not None:
+                faults = [
+                    f"{place}: {{{name}}} is not a parameter. {suggest(name, point)}"
+                    for name, place in placeholders.items()
+                    if name not in point
+                ]
+                faults += [
+                    f'parameters.{name}: is unused. Write "{{{name}}}" under [model], or remove it.'
+                    for name in point
+                    if name not in placeholders
+                ]
+                if faults:
+                    raise InputError("\n".join(faults))
+            self.model.check(point)
+
+
+@dataclass(frozen=True)
+class Campaign(Setup):
+    """A whole study. `names` has one entry per row of the data table."""
+
+    design: DesignSettings
+    names: list[str]
+    measurements: Measurements
+    calibrations: dict[str, CalibrationSettings]
+
+    @property
+    def default_folder(self) -> Path:
+        return self.path.parent / "runs" / self.path.stem
+
+    def rows_used(self, calibration: str) -> Array:
+        """A mask of the rows that a calibration fits."""
+        groups = self.calibrations[calibration].groups
+        return np.array([groups is None or group in groups for group in self.measurements.groups])
+
+
+@contextmanager
+def located(path: Path) -> Iterator[None]:
+    """Put the campaign file's name before each fault that starts with a key, such as "model.kind: "."""
+    try:
+        yield
+    except InputError as error:
+        keys = "|".join(CampaignSettings.model_fields)
+        starts = re.compile(rf"^(?=({keys})(\.[^\s:,]+)?:)(?!\S+\.(csv|toml):)", re.MULTILINE)
+        raise InputError(starts.sub(lambda _: f"{path}: ", str(error))) from None
+
+
+def _read_priors(path: Path) -> dict[str, Parameter]:
+    table = read_table(path, required=("name", "min", "max"))
+    columns: dict[str, list[Any]] = {key: table.texts(key) for key in ("label", "prior") if key in table}
+    for key in ("min", "max", "mean", "sd"):
+        if key in table:
+            columns[key] = ["" if np.isnan(x) else x for x in table.numbers(key, optional=True).tolist()]
+    priors = {}
+    for row, name in enumerate(table.texts("name")):
+        if name in priors:
+            raise InputError(f"{table.place(row)}: the parameter {name!r} is listed twice.")
+        given = {key: column[row] for key, column in columns.items() if column[row] != ""}
+        priors[name] = validate(Parameter, given, f"{table.place(row)}: {name}")
+    return priors
+
+
+def _read_settings(path: Path, text: str) -> CampaignSettings:
+    try:
+        document = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: this is not valid TOML: {error}.") from None
+    if isinstance(document.get("parameters"), str):
+        document["parameters"] = _read_priors(path.parent / document["parameters"])
+    try:
+        settings = validate(CampaignSettings, document, "")
+    except InputError as error:
+        raise InputError("\n".join(f"{path}: {line}" for line in str(error).splitlines())) from None
+    for table, names in (("parameters", settings.parameters), ("calibration", settings.calibration)):
+        for name in names:
+            if not _NAME.fullmatch(name):
+                raise InputError(f"{path}: {table}: {name!r} cannot be a name. Use letters, digits and _.")
+    for name in settings.parameters.keys() & _RESERVED_PARAMETERS:
+        raise InputError(f"{path}: parameters.{name}: this name is reserved. Choose another.")
+    return settings
+
+
+def load_setup(file: Path | str, model_overrides: Mapping[str, Any] | None = None) -> Setup:
+    """Read a campaign file and its data table, and build its model."""
+    path = Path(file)
+    text = read_text(path)
+    settings = _read_settings(path, text)
+    table = read_table(path.parent / settings.data.file, required=["observable"])
+    requests = read_requests(table)
+    with located(path):
+        model = load_model(
+            {**settings.model, **(model_overrides or {})},
+            systems=settings.systems,
+            requests=requests,
+            folder=path.parent.absolute(),
+        )
+    return Setup(path, text, settings, table, requests, model)
+
+
+def _check_ranges(setup: Setup) -> None:
+    """Check the model at the middle, at each parameter's two ends, and at the lowest and highest corner."""
+    setup.check_point(setup.middle)
+    corners = [{name: getattr(p, end) for name, p in setup.parameters.items()} for end in ("min", "max")]
+    for moved in [{name: value} for corner in corners for name, value in corner.items()] + corners:
+        try:
+            setup.check_point(setup.middle | moved)
+        except InputError as error:
+            raise InputError(f"{error}\nThis happens at {describe_point(moved)}. Narrow the range.") from None
+
+
+def describe_point(point: Parameters) -> str:
+    """A point as text for messages."""
+    return ", ".join(f"{name} = {value:.6g}" for name, value in point.items())
+
+
+def load_campaign(file: Path | str) -> Campaign:
+    """Read a campaign, or raise `InputError` with the place of the fault. Simulates nothing."""
+    setup = load_setup(file)
+    path, settings = setup.path, setup.settings
+    _check_ranges(setup)
+    if not settings.parameters:
+        raise InputError(
+            f"{path}: parameters: is missing. Add a line such as x = {{ min = 0, max = 1 }} there."
+        )
+    if settings.design is None:
+        raise InputError(f"{path}: design: is missing. Add [design] with, for example, points = 100.")
+    names = name_rows(setup.table, setup.requests)
+    covariance = path.parent / settings.data.covariance if settings.data.covariance else None
+    measurements = read_measurements(setup.table, names, covariance)
+    for name, calibration in settings.calibration.items():
+        for group in calibration.groups or ():
+            if group not in measurements.groups:
+                raise InputError(
+                    f"{path}: calibration.{name}.groups: no row of {setup.table.path.name} has the group "
+                    f"{group!r}. {suggest(group, filter(None, measurements.groups))}"
+                )
+    return Campaign(
+        **vars(setup),
+        design=settings.design,
+        names=names,
+        measurements=measurements,
+        calibrations=settings.calibration or {"all": CalibrationSettings()},
+    )

@@ -1,0 +1,172 @@
+"""The data table: what to compute, under which names, and what was measured."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any, get_args, get_type_hints
+
+import numpy as np
+from scipy.linalg import lapack
+
+from littlebang.orchestrator.errors import InputError
+from littlebang.runners.model import Array, Request
+from littlebang.runners.tables import Table, read_table
+
+MOST_MEASUREMENTS = 10_000
+MEASURED_COLUMNS = ("value", "error", "stat_err", "sys_err")
+REQUEST_COLUMNS = tuple(field.name for field in fields(Request) if field.name != "place")
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """The measured values of the data table's rows, their covariance and their groups."""
+
+    values: Array
+    covariance: Array
+    groups: list[str]
+
+    @property
+    def errors(self) -> Array:
+        return np.sqrt(self.covariance.diagonal())
+
+
+def _request_column(table: Table, name: str, annotation: Any) -> list[Any]:
+    """A column in the type of the `Request` field of that name, with None for empty cells."""
+    kinds = {annotation, *get_args(annotation)}
+    if not kinds & {float, int}:
+        return [text or None for text in table.texts(name)]
+    numbers = [None if np.isnan(x) else x for x in table.numbers(name, optional=True).tolist()]
+    if float in kinds:
+        return numbers
+    for row, number in enumerate(numbers):
+        if number is not None and not number.is_integer():
+            raise InputError(f"{table.place(row)}, column {name!r}: {number:g} is not a whole number.")
+    return [None if number is None else int(number) for number in numbers]
+
+
+def read_requests(table: Table) -> list[Request]:
+    """One request per row, from the columns that are named after fields of `Request`."""
+    types = get_type_hints(Request)
+    columns = {name: _request_column(table, name, types[name]) for name in REQUEST_COLUMNS if name in table}
+    requests = []
+    for row in range(len(table)):
+        given = {name: column[row] for name, column in columns.items() if column[row] is not None}
+        if "observable" not in given:
+            raise InputError(f"{table.place(row)}, column 'observable': the cell is empty.")
+        requests.append(Request(place=table.place(row), **given))
+    return requests
+
+
+def _tags(request: Request) -> dict[str, str]:
+    """Short texts for a request's fields, with the two ends of a range in one: "pi+", "cent=0-5"."""
+    ends = defaultdict(list)
+    for name in REQUEST_COLUMNS:
+        if (value := getattr(request, name)) is not None:
+            stem = name.removesuffix("_min").removesuffix("_max")
+            ends[stem].append(value if isinstance(value, str) else f"{value:g}")
+    bare = ("system", "species")
+    return {stem: ("" if stem in bare else f"{stem}=") + "-".join(texts) for stem, texts in ends.items()}
+
+
+def _tell_apart(tags: list[dict[str, str]]) -> list[str]:
+    """For each row, those of its tags that the rows do not all share."""
+    shared = set.intersection(*(set(row.items()) for row in tags))
+    return [" ".join(text for key, text in row.items() if (key, text) not in shared) for row in tags]
+
+
+def name_rows(table: Table, requests: list[Request]) -> list[str]:
+    """A unique name per row: its `name`, or its observable with whatever tells it from its namesakes."""
+    names = table.texts("name") if "name" in table else [""] * len(table)
+    namesakes = defaultdict(list)
+    for row, request in enumerate(requests):
+        if not names[row]:
+            namesakes[request.observable].append(row)
+    known = {table.index(name) for name in (*MEASURED_COLUMNS, *REQUEST_COLUMNS) if name in table}
+    carried = {name: cells for index, (name, cells) in enumerate(table.items()) if index not in known}
+
+    for observable, rows in namesakes.items():
+        tags = [_tags(requests[row]) for row in rows]
+        for column, cells in carried.items():
+            so_far = _tell_apart(tags)
+            if len({(text, cells[row]) for text, row in zip(so_far, rows, strict=True)}) > len(set(so_far)):
+                for row, own in zip(rows, tags, strict=True):
+                    own[column] = f"{column}={cells[row]}"
+        seen: Counter[str] = Counter()
+        for row, suffix in zip(rows, _tell_apart(tags), strict=True):
+            seen[suffix] += 1
+            suffix = f"{suffix} #{seen[suffix]}".strip() if seen[suffix] > 1 else suffix
+            names[row] = f"{observable}[{suffix}]" if suffix else observable
+
+    taken: dict[str, int] = {}
+    for row, name in enumerate(names):
+        for claim in (name, f"{name}_sd"):
+            if (other := taken.setdefault(claim, row)) != row:
+                raise InputError(
+                    f"{table.place(row)}: the name {name!r} clashes with {names[other]!r} on line "
+                    f"{table.rows[other][0]}. Give each row a name of its own in the column 'name'."
+                )
+    return names
+
+
+def _read_errors(table: Table) -> Array:
+    """`error` where it is given, and elsewhere `stat_err` and `sys_err` added in quadrature."""
+    columns = {name: table.numbers(name, optional=True) for name in MEASURED_COLUMNS[1:] if name in table}
+    if not columns:
+        raise InputError(
+            f"{table.path}: there is no column 'error', 'stat_err' or 'sys_err'. "
+            f"The columns are: {', '.join(table.columns)}."
+        )
+    for name, column in columns.items():
+        for row in np.flatnonzero(column < 0).tolist():
+            raise InputError(f"{table.place(row)}, column {name!r}: an error cannot be negative.")
+    total, statistical, systematic = (
+        columns.get(name, np.full(len(table), np.nan)) for name in MEASURED_COLUMNS[1:]
+    )
+    errors = np.where(np.isnan(total), np.hypot(np.nan_to_num(statistical), np.nan_to_num(systematic)), total)
+    for row in np.flatnonzero(errors**2 == 0).tolist():
+        raise InputError(f"{table.place(row)}: the error is zero or missing. Give a positive error.")
+    return errors
+
+
+def _read_covariance(path: Path, names: list[str]) -> Array:
+    """A matrix with the rows' names above its columns and, optionally, before its rows; or bare numbers."""
+    table = read_table(path)
+    if table.is_bare:
+        table = replace(table, rows=[(table.rows[0][0] - 1, list(table.columns)), *table.rows])
+        if len(table.columns) != len(names):
+            raise InputError(
+                f"{path}: {len(table.columns)} columns, but the data table has {len(names)} rows."
+            )
+        table = replace(table, columns=tuple(names))
+    labels = [cells[0] for _, cells in table.rows]
+    if not set(names) <= set(labels):
+        labels = list(table.columns)
+    columns = [table.index(name) for name in names]
+    if len(labels) != len(table):
+        raise InputError(f"{path}: {len(table)} rows and {len(labels)} columns do not make a square matrix.")
+    rows = [labels.index(name) for name in names] if set(names) <= set(labels) else columns
+    matrix = np.column_stack([table.numbers(name) for name in names])[rows]
+
+    scale = np.sqrt(np.abs(np.outer(matrix.diagonal(), matrix.diagonal())))
+    for i, j in np.argwhere(np.abs(matrix - matrix.T) > 1e-6 * scale):
+        raise InputError(f"{path}: the matrix is not symmetric between {names[i]!r} and {names[j]!r}.")
+    matrix = (matrix + matrix.T) / 2
+    if failed_row := lapack.dpotrf(matrix)[1]:
+        raise InputError(
+            f"{path}: the matrix is not positive definite. Check the variance of {names[failed_row - 1]!r} "
+            "and its covariances with the rows before it."
+        )
+    return matrix
+
+
+def read_measurements(table: Table, names: list[str], covariance: Path | None) -> Measurements:
+    """The measured columns. A covariance file takes the place of the error columns."""
+    if len(table) > MOST_MEASUREMENTS:
+        raise InputError(
+            f"{table.path}: {len(table)} rows, but a campaign takes at most {MOST_MEASUREMENTS}."
+        )
+    return Measurements(
+        values=table.numbers("value"),
+        covariance=_read_covariance(covariance, names) if covariance else np.diag(_read_errors(table) ** 2),
+        groups=table.texts("group") if "group" in table else [""] * len(table),
+    )

@@ -1,0 +1,56 @@
+"""`simulate`: the model at one point, in this process."""
+
+import math
+import warnings
+from pathlib import Path
+
+import pandas as pd
+
+from littlebang.orchestrator.campaign import load_setup, located
+from littlebang.orchestrator.data import MEASURED_COLUMNS
+from littlebang.orchestrator.errors import CampaignError, InputError
+from littlebang.orchestrator.jobs import explain
+from littlebang.runners.model import Parameters
+from littlebang.runners.settings import suggest
+
+
+def simulate(
+    file: Path | str,
+    parameters: Parameters | None = None,
+    *,
+    events: int | None = None,
+    samples: int | None = None,
+    seed: int | None = None,
+) -> pd.DataFrame:
+    """The data table's rows, in order, with the model's `value` and `error` in place of the measured ones.
+
+    Parameters that are not given take the middle of their range. `events`, `samples` and `seed` override the
+    campaign file. Statistics too thin for a value give NaN and a warning.
+    """
+    counts = {name: count for name, count in (("events", events), ("samples", samples)) if count is not None}
+    setup = load_setup(file, counts)
+    model, placeholders = setup.model, setup.model.placeholders()
+    known = [*setup.parameters, *(placeholders or ())]
+    for name, value in (parameters or {}).items():
+        if name not in known and (known or placeholders is not None):
+            raise InputError(f"{setup.path} has no parameter {name!r}. {suggest(name, known)}")
+        if not math.isfinite(value):
+            raise InputError(f"The parameter {name!r} should be finite, but is {value}.")
+    point = setup.middle | {name: float(value) for name, value in (parameters or {}).items()}
+    setup.check_point(point)
+    seed = setup.settings.seed if seed is None else seed
+    try:
+        with located(setup.path):
+            model.prepare()
+            estimate = model.reduce(point, [model.run(point, task, seed) for task in model.tasks(point)])
+    except InputError:
+        raise
+    except Exception as error:
+        raise CampaignError(f"The simulation failed: {explain(error)}") from error
+    for warning in estimate.warnings:
+        warnings.warn(warning, stacklevel=2)
+
+    table = setup.table
+    measured = {table.index(name) for name in MEASURED_COLUMNS if name in table}
+    carried = {name: cells for index, (name, cells) in enumerate(table.items()) if index not in measured}
+    return pd.DataFrame(carried | {"value": estimate.values, "error": estimate.errors})
