@@ -5,7 +5,7 @@ The width of a resonance of mass m into a channel is (Manley and Saleski, Phys. 
     Gamma_c(m) = strength_c * integral dm1 A_1(m1) (q / m) B_L(q),
 
 with q the daughters' momentum, B_L the squared Blatt-Weisskopf barrier factor and A_1 the spectral function
-of the first daughter. The strength makes the mean of Gamma_c over the peak, M +- Gamma / 2, equal to the listed
+of the first daughter. The strength makes the mean of Gamma_c over the peak, M +- Gamma / 2, equal the listed
 partial width; unlike the value at the pole, that also serves channels which open inside the peak. Then
 
     A(m) ~ m^2 Gamma(m) / ((m^2 - M^2)^2 + m^2 Gamma(m)^2),

@@ -1,0 +1,76 @@
+"""The cascade as a stage of the chain: its kinds and their settings."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from littlebang.runners.cascade.batch import run_batch
+from littlebang.runners.cascade.reactions import arrange
+from littlebang.runners.hadrons.states import Force
+from littlebang.runners.hadrons.table import hadron_list
+from littlebang.runners.particles import Particles
+from littlebang.runners.settings import Settings
+
+VERSION = 1
+
+
+class _Decaying(Settings):
+    electromagnetic_decays: bool = True
+    """Whether the eta and the Sigma0 decay. The pi0 never does."""
+    weak_decays: bool = False
+    """Whether hyperons and K0S decay."""
+
+    def decaying(self) -> frozenset[Force]:
+        chosen = {Force.ELECTROMAGNETIC: self.electromagnetic_decays, Force.WEAK: self.weak_decays}
+        return frozenset([Force.STRONG, *(force for force, wanted in chosen.items() if wanted)])
+
+
+class BuiltinCascade(_Decaying):
+    """Collisions and decays."""
+
+    kind: Literal["builtin"] = "builtin"
+    elastic: float = Field(default=10.0, ge=0)
+    """Cross section in mb of every pair for isotropic elastic scattering."""
+    cross_section_scale: float = Field(default=1.0, ge=0)
+    """Multiplies every cross section, and no width."""
+    annihilation: bool = False
+    """Whether baryons and antibaryons annihilate."""
+    end_time: float = Field(default=200.0, gt=0, le=1e6)
+    """Proper time in fm after which hadrons only decay."""
+    step: float = Field(default=1.0, ge=1e-3, le=100)
+    """Multiplies the length of the steps of the search, which sets the speed but not the result."""
+
+    def run(self, particles: Particles, rng: np.random.Generator) -> Particles:
+        """The final hadrons and photons, each at its last interaction."""
+        reactions = arrange(
+            hadron_list(),
+            decaying=self.decaying(),
+            elastic=self.elastic,
+            scale=self.cross_section_scale,
+            annihilation=self.annihilation,
+        )
+        end_time = self.end_time if self.cross_section_scale else 0.0
+        return run_batch(particles, rng, reactions, end_time=end_time, step=self.step)[0]
+
+
+class Decays(_Decaying):
+    """Decays without collisions."""
+
+    kind: Literal["decays"] = "decays"
+
+    def run(self, particles: Particles, rng: np.random.Generator) -> Particles:
+        """The final hadrons and photons, each at its birth."""
+        return BuiltinCascade(cross_section_scale=0, **self.model_dump(exclude={"kind"})).run(particles, rng)
+
+
+class NoCascade(Settings):
+    """The thermal hadrons as they are."""
+
+    kind: Literal["none"] = "none"
+
+    def run(self, particles: Particles, rng: np.random.Generator) -> Particles:
+        return particles
+
+
+CascadeSettings = Annotated[BuiltinCascade | Decays | NoCascade, Field(discriminator="kind")]
