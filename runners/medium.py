@@ -6,6 +6,9 @@ import numpy as np
 
 from littlebang.runners.model import Array
 
+SMOOTH_SPACING = 0.3
+"""fm. The grid spacing for a fireball without lumps."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Medium:

@@ -1,10 +1,12 @@
 """Thermodynamics of an ideal gas of hadrons, with quantum statistics, widths and no chemical potentials."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from littlebang.runners.hadrons.species import Species
+from littlebang.runners.hadrons.table import hadron_list
 from littlebang.runners.model import Array
 from littlebang.runners.units import HBARC
 
@@ -79,3 +81,9 @@ class HadronGas:
         density = self._per_state(temperature)[1].sum(axis=2)
         lower, upper = (density[self.fermion[:, None], self._below + step] for step in (0, 1))
         return self._states * (lower + self._share * (upper - lower))
+
+
+@cache
+def hadron_gas() -> HadronGas:
+    """The gas of the built-in hadron list."""
+    return HadronGas(hadron_list().species)

@@ -141,7 +141,7 @@ def kinematics(
         boost(back, gamma, dot(u, y) / gamma, y)[1],
         boost(back, gamma, dot(u, z) / gamma, z)[1],
     )
-    return gradient, times(ONE / (ONE + gamma), cross(u, shift(carried, gamma, du_dtau)))
+    return gradient, times(ONE / (ONE + gamma), cross(shift(carried, gamma, du_dtau), u))
 
 
 @algebra

@@ -20,4 +20,8 @@ RATIO, CS2, SHEAR_RATE, BULK_RATE, BULK_MODULUS = range(14, 19)
 REPAIR = 19
 """How far the last update had to move tau T^{tau mu} to keep it timelike."""
 
-FIELDS = 20
+# The velocity that was found with extrapolated stresses. Its error cancels in differences between steps,
+# which keeps the time derivative of the velocity second order.
+GUESS_UX, GUESS_UY = 20, 21
+
+FIELDS = 22

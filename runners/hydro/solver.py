@@ -6,7 +6,21 @@ from numpy.typing import DTypeLike
 from littlebang.runners.hydro import update
 from littlebang.runners.hydro.cell import Couplings
 from littlebang.runners.hydro.eos import EquationOfState
-from littlebang.runners.hydro.layout import BULK, CHUNK, ENERGY, FIELDS, FLUX, GHOST, RATIO, UX, UY, WXX, WYY
+from littlebang.runners.hydro.layout import (
+    BULK,
+    CHUNK,
+    ENERGY,
+    FIELDS,
+    FLUX,
+    GHOST,
+    GUESS_UX,
+    GUESS_UY,
+    RATIO,
+    UX,
+    UY,
+    WXX,
+    WYY,
+)
 from littlebang.runners.hydro.transport import Transport
 from littlebang.runners.medium import Medium
 from littlebang.runners.model import Array
@@ -47,7 +61,7 @@ class Fluid:
         fields = np.zeros((FIELDS, *medium.energy.shape), precision)
         fields[ENERGY] = energy = np.maximum(medium.energy, VACUUM)
         if medium.velocity is not None:
-            fields[UX : UY + 1] = medium.velocity
+            fields[UX : UY + 1] = fields[GUESS_UX : GUESS_UY + 1] = medium.velocity
         if medium.shear is not None:
             fields[WXX : WYY + 1] = medium.shear / (energy + eos.pressure(energy))
         if medium.bulk is not None:

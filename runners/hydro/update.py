@@ -20,6 +20,8 @@ from littlebang.runners.hydro.layout import (
     FIELDS,
     FLUX,
     GHOST,
+    GUESS_UX,
+    GUESS_UY,
     RATIO,
     REPAIR,
     SHEAR_RATE,
@@ -145,7 +147,7 @@ def _relax(work: Array, stage: Stage, couplings: cell.Couplings) -> None:
     for i in range(CHUNK):
         u = _vector(work, _MID + UX, i)
         gamma = np.sqrt(ONE + dot(u, u))
-        du_dtau = times(ONE / stage.dt, shift(_vector(work, UX, i), -ONE, _vector(work, _OLD + UX, i)))
+        du_dtau = times(ONE / stage.dt, shift(_vector(work, UX, i), -ONE, _vector(work, _OLD + GUESS_UX, i)))
         gradient, precession = cell.kinematics(
             u, du_dtau, _vector(work, _DU, i), _vector(work, _DU + 2, i), (ZERO, ZERO, gamma / stage.tau_mid)
         )
@@ -240,7 +242,7 @@ def advance(
         for field in range(ENERGY, REPAIR):
             _copy(mid[field, start:], rows[_MID + field])
             _copy((earlier if WXX <= field <= BULK else mid)[field, start:], rows[field])
-        for field in range(UX, BULK + 1):
+        for field in (WXX, WXY, WYY, BULK, GUESS_UX, GUESS_UY):
             _copy(old[field, start:], rows[_OLD + field])
 
         for density in range(densities):
@@ -268,6 +270,8 @@ def advance(
         _find_rest_frame(work, stage.tau_new)
         _look_up(work, table, first_row)
         _find_rest_frame(work, stage.tau_new)
+        _copy(rows[UX], rows[GUESS_UX])
+        _copy(rows[UY], rows[GUESS_UY])
         _relax(work, stage, couplings)
         _find_rest_frame(work, stage.tau_new)
         _set_stress_energy(work, stage.tau_new, np.bool_(False))

@@ -78,23 +78,25 @@ def _adjugate(t: Tensor) -> tuple[Tensor, float]:
 
 
 @leaf
-def _reachable(shape: Tensor) -> Tensor:
-    """Shrink a traceless tensor until 1 + shape has no eigenvalue below `MIN_PRESSURE`."""
-    bound = np.sqrt(contract(shape, shape) * 2 / 3)
-    if bound <= 1 - MIN_PRESSURE:
-        return shape
-    cosine = min(max(-4 * _adjugate(shape)[1] / bound**3, -1.0), 1.0)
-    return scale(min(1.0, (1 - MIN_PRESSURE) / (bound * np.cos(np.arccos(cosine) / 3))), shape)
+def reachable(shear: Tensor, pressure: float, equilibrium: float) -> tuple[Tensor, float, bool]:
+    """The nearest stresses that particles can have, and whether they differ from those given.
+
+    All three arguments are in units of the energy density. The shear stress comes back in units of the
+    mean pressure.
+    """
+    mean = min(max(pressure, MIN_PRESSURE * equilibrium), MAX_PRESSURE)
+    shape = scale(1 / mean, shear)
+    depth = np.sqrt(contract(shape, shape) * 2 / 3)  # a bound on minus the lowest eigenvalue
+    if depth > 1 - MIN_PRESSURE:
+        depth *= np.cos(np.arccos(min(max(-4 * _adjugate(shape)[1] / depth**3, -1.0), 1.0)) / 3)
+    if depth > 1 - MIN_PRESSURE:
+        return scale((1 - MIN_PRESSURE) / depth, shape), mean, True
+    return shape, mean, mean != pressure
 
 
 @leaf
-def deformation(shear: Tensor, pressure: float, least: float, table: Array) -> tuple[Tensor, float]:
-    """A, as a lower triangle (xx, yx, zx, yy, zy, zz), and the factor on the density.
-
-    The shear stress, the mean pressure and the equilibrium pressure `least` are in units of the energy density.
-    """
-    pressure = min(max(pressure, MIN_PRESSURE * least), MAX_PRESSURE)
-    shape = _reachable(scale(1 / pressure, shear))
+def deformation(shape: Tensor, pressure: float, table: Array) -> tuple[Tensor, float]:
+    """A, as a lower triangle (xx, yx, zx, yy, zy, zz), and the factor on the density, for `reachable` stresses."""
     target = add_identity(shape, 1.0)
     ratio, d, energy = 3 * pressure, shape, 1.0
     for _ in range(_ITERATIONS):

@@ -17,7 +17,7 @@ from littlebang.runners.jit import algebra, kernel, leaf
 from littlebang.runners.medium import Surface
 from littlebang.runners.model import Array
 from littlebang.runners.particles import Particles
-from littlebang.runners.particlization.corrections import deformation, moment_table
+from littlebang.runners.particlization.corrections import deformation, moment_table, reachable
 from littlebang.runners.particlization.momenta import stretch, stretch_table
 from littlebang.runners.tensors import Vector, boost, dot, times
 
@@ -87,8 +87,12 @@ def _prepare(
     table: Array,
     elements: Array,
     weights: Array,
-) -> None:
-    """Fill each element's row and its effective volume. Stresses are in units of the energy density."""
+) -> float:
+    """Fill each element's row and its effective volume. Stresses are in units of the energy density.
+
+    Returns the volume whose stresses are out of reach.
+    """
+    unmatched = 0.0
     position, normal, velocity, shear, bulk = surface
     for i in range(len(weights)):
         u, row, w = _vector(velocity[i], 0), elements[i], shear[i]
@@ -97,13 +101,16 @@ def _prepare(
         bound = max(volume, (volume + np.sqrt(dot(area, area))) / 2)
         if bound <= 0:
             continue
-        a, density = deformation((w[0], w[1], w[2], w[3], w[4], w[5]), pressure + bulk[i], pressure, table)
+        shape, mean, changed = reachable((w[0], w[1], w[2], w[3], w[4], w[5]), pressure + bulk[i], pressure)
+        a, density = deformation(shape, mean, table)
         weights[i] = bound * density
+        unmatched += changed * weights[i]
         row[_NORMAL] = volume / bound
         for k in range(3):
             row[k], row[_VELOCITY + k], row[_NORMAL + 1 + k] = position[i, k], u[k], area[k] / bound
         for k in range(6):
             row[_DEFORMATION + k] = a[k]
+    return unmatched
 
 
 @kernel
@@ -188,11 +195,13 @@ class Sampler:
         bulk = surface.bulk * (("bulk" in corrections) / energy)
         self._elements, weights = np.zeros((len(bulk), _COLUMNS), np.float32), np.zeros(len(bulk))
         fields = surface.position, surface.normal, surface.velocity, shear, bulk
-        _prepare(
+        unmatched = _prepare(
             fields, thermal.pressure / energy, moment_table(gas, surface.temperature), self._elements, weights
         )
         self.candidates = 2 * half_width * thermal.density * float(weights.sum())
         """The mean number of candidates in an event: somewhat more than that of hadrons."""
+        self.unmatched = unmatched / (weights.sum() or 1)
+        """The share of the hadrons that come from where no particles can have the fluid's stresses."""
         self._where = _choice(weights if self.candidates else np.ones(1))
         self._states = _states(gas, surface.temperature)
 

@@ -5,8 +5,12 @@ import json
 import numpy as np
 import pandas as pd
 
-from littlebang.runners.hadrons.gas import HadronGas
+from littlebang.runners.files import InputFiles
+from littlebang.runners.hadrons.gas import HadronGas, hadron_gas
 from littlebang.runners.hadrons.species import Species
+from littlebang.runners.hydro.stage import Hydro
+from littlebang.runners.initial.file import FromFile
+from littlebang.runners.initial.nuclei import Collision
 from littlebang.runners.medium import Surface
 
 
@@ -61,3 +65,25 @@ def osu_surface(rows):
         shear=shear,
         bulk=rows[:, 15].copy(),
     )
+
+
+def chain_table(reference, event):
+    """The `[model]` table of a reference event."""
+    return {
+        "kind": "chain",
+        "initial": {"kind": "file", "path": str(reference / f"soft/hydro/initial_{event}.npz")},
+        "hydro": {
+            "switch_temperature": 0.148,
+            "eos": str(reference / "soft/eos/eos_hotqcd_hrg.csv"),
+            "shear": {"form": "linear", "min": 0.08, "slope": 0.85, "t0": 0.154},
+            "bulk": {"form": "cauchy", "max": 0.1, "t0": 0.18, "width": 0.02},
+        },
+    }
+
+
+def hydro_event(reference, event):
+    """The hydro settings, initial medium and equation of state of a reference event, at default resolution."""
+    table, files = chain_table(reference, event), InputFiles(reference)
+    hydro = Hydro(**table["hydro"])
+    eos = hydro.equation_of_state(hadron_gas(), files)
+    return hydro, FromFile(**table["initial"]).medium(Collision(), eos, None, files), eos

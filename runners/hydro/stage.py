@@ -1,0 +1,62 @@
+"""The settings of `[model.hydro]`."""
+
+from functools import lru_cache
+from pathlib import Path
+
+from pydantic import Field
+
+from littlebang.runners.files import InputFiles
+from littlebang.runners.hadrons.gas import HadronGas
+from littlebang.runners.hydro.eos import GAS_UP_TO, LATTICE_FITS, EquationOfState, matched, read_eos
+from littlebang.runners.hydro.evolution import evolve
+from littlebang.runners.hydro.transport import Transport
+from littlebang.runners.medium import Medium, Surface
+from littlebang.runners.model import ModelInputError
+from littlebang.runners.settings import suggest
+
+VERSION = 1
+HOTTEST_GAS = 0.19
+"""GeV. A hotter gas cannot be joined smoothly to the lattice."""
+
+_matched = lru_cache(maxsize=8)(matched)
+
+
+class Hydro(Transport):
+    switch_temperature: float = Field(0.15, ge=0.08, le=0.25)
+    """GeV."""
+    eos: str = "hotqcd"
+    """A lattice fit, or the path of a table."""
+    spacing: float | None = Field(None, ge=0.02, le=1)
+    """fm. By default the initial state chooses one that resolves it."""
+
+    def equation_of_state(self, gas: HadronGas, files: InputFiles) -> EquationOfState:
+        place, temperature = "model.hydro.switch_temperature", self.switch_temperature
+        if self.eos in LATTICE_FITS:
+            if temperature > HOTTEST_GAS:
+                raise ModelInputError(
+                    f"{place}: is {temperature} GeV, but the hadron gas ends at {HOTTEST_GAS}."
+                )
+            return _matched(gas, self.eos, max(GAS_UP_TO, temperature))
+        if not Path(self.eos).suffix:
+            raise ModelInputError(
+                f"model.hydro.eos: {self.eos!r} is neither a lattice fit nor a table such as 'eos.csv'. "
+                f"{suggest(self.eos, LATTICE_FITS)}"
+            )
+        eos = files.read(self.eos, read_eos, "model.hydro.eos")
+        if not eos.min_temperature <= temperature <= eos.max_temperature:
+            raise ModelInputError(
+                f"{place}: is {temperature} GeV, but {self.eos} covers {eos.min_temperature:g} to "
+                f"{eos.max_temperature:g} GeV."
+            )
+        return eos
+
+    def run(self, medium: Medium, eos: EquationOfState) -> Surface:
+        return evolve(medium, eos, self, self.switch_temperature)
+
+    def warnings(self, gas: HadronGas, eos: EquationOfState) -> list[str]:
+        ratio = gas.at(self.switch_temperature).energy / eos.energy_at_temperature(self.switch_temperature)
+        if abs(ratio - 1) > 0.05:
+            return [
+                f"At the switch, the sampled hadrons carry {ratio:.0%} of the energy density of {self.eos}."
+            ]
+        return []
