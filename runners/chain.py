@@ -2,23 +2,20 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
-from pydantic import Field, model_validator
 
-from littlebang.runners.cascade import stage as cascade
+from littlebang.runners.cascade.stage import NoCascade
 from littlebang.runners.classes import collisions
 from littlebang.runners.files import InputFiles
 from littlebang.runners.hadrons.gas import hadron_gas
 from littlebang.runners.hadrons.table import hadron_list
-from littlebang.runners.hydro import stage as hydro
 from littlebang.runners.hydro.eos import EquationOfState
-from littlebang.runners.initial import stage as initial
 from littlebang.runners.initial.file import FromFile
 from littlebang.runners.initial.nuclei import Collision
-from littlebang.runners.initial.saturation import GlauberSaturation
 from littlebang.runners.jit import compile_lock
 from littlebang.runners.medium import Medium
 from littlebang.runners.model import (
@@ -33,46 +30,15 @@ from littlebang.runners.model import (
 )
 from littlebang.runners.observables import tally
 from littlebang.runners.observables.catalog import Bin, Observable, resolve
-from littlebang.runners.observables.femtoscopy import Femtoscopy
 from littlebang.runners.observables.geometry import GEOMETRY, geometry
-from littlebang.runners.particlization import stage as particlization
-from littlebang.runners.settings import Settings, find_placeholders, substitute, validate
+from littlebang.runners.particlization.stage import EDGE
+from littlebang.runners.settings import find_placeholders, substitute, validate
+from littlebang.runners.stages import BLOCK, VERSIONS, ChainSettings
 
-BLOCK = 250
-"""Samples per task. It is fixed, so that a campaign with more samples keeps its finished tasks."""
-MAX_TASKS = 100_000
-"""Per point and class."""
 UNMATCHED = "unmatched"
 """The entry of a summary that holds `Sampler.unmatched`."""
 _SECONDS_PER_ENTROPY = 4e-7
 """A rough cost of one sample, per unit of entropy in it."""
-
-
-class ChainSettings(Settings):
-    kind: Literal["chain"] = "chain"
-    events: int = Field(1, ge=1)
-    """Hydro events per point and class."""
-    samples: int = Field(1000, ge=1)
-    """Sampled events per hydro event."""
-    initial: initial.InitialSettings = GlauberSaturation()
-    hydro: hydro.Hydro = hydro.Hydro()
-    particlization: particlization.Particlization = particlization.Particlization()
-    cascade: cascade.CascadeSettings = cascade.BuiltinCascade()
-    femtoscopy: Femtoscopy = Femtoscopy()
-
-    @model_validator(mode="before")
-    @classmethod
-    def _default_kinds(cls, table: Any) -> Any:
-        for name in ("initial", "cascade"):
-            if isinstance(table, Mapping) and isinstance(table.get(name), Mapping):
-                table = {**table, name: {"kind": cls.model_fields[name].default.kind, **table[name]}}
-        return table
-
-    @model_validator(mode="after")
-    def _bounded(self) -> "ChainSettings":
-        if self.events * -(-self.samples // BLOCK) > MAX_TASKS:
-            raise ValueError(f"events and samples make more than {MAX_TASKS:,} tasks of {BLOCK} samples")
-        return self
 
 
 @dataclass(frozen=True)
@@ -84,6 +50,14 @@ class _Piece:
     """The number of samples in each group of the jackknife."""
     hadrons_key: str = ""
     """Leaves out the cascade's settings, so that all cascades start from the same hadrons."""
+
+
+@cache
+def _hadrons_key() -> str:
+    """Masses and widths come from a library, so a new edition of it must not mix with the old."""
+    hadrons = hadron_list()
+    facts = hadrons.species.mass, hadrons.species.mass_edges[:, [0, -1]], hadrons.channels.ratio
+    return fingerprint([values.round(6).tolist() for values in facts])
 
 
 def _groups(block: int, samples: int) -> tuple[int, ...]:
@@ -117,12 +91,11 @@ class _Point:
         return self.settings.initial.medium(collision, self.eos, self.settings.hydro.spacing, self.files)
 
     def _key(self, collision: Collision, *stages: str) -> str:
-        versions = {"initial": initial, "hydro": hydro, "particlization": particlization, "cascade": cascade}
         return fingerprint(
             self.files.by_content(self.settings.model_dump(include=set(stages))),
-            [versions[stage].VERSION for stage in stages],
+            [VERSIONS[stage] for stage in stages],
             tally.VERSION,
-            hadron_list().fingerprint,
+            _hadrons_key(),
             collision.system and collision.system.model_dump(),
             collision.centrality,
         )
@@ -183,10 +156,12 @@ class _Point:
         if not row.bins:
             return
         selection = row.bins[0].selection
-        left = self.settings.cascade.final_codes()
+        stage, hadrons = self.settings.cascade, hadron_list()
+        decaying = [] if isinstance(stage, NoCascade) else list(stage.decaying())
+        left = set(hadrons.species.pdg[~np.isin(hadrons.force, decaying)].tolist())
         gone = [code for code in selection.codes if code not in left]
         if gone and (len(selection.codes) < 30 or len(gone) == len(selection.codes)):
-            name = hadron_list().names[list(hadron_list().species.pdg).index(gone[0])]
+            name = hadrons.names[list(hadrons.species.pdg).index(gone[0])]
             raise ValueError(
                 f"no {name} is left after the decays. Choose a species that lasts, or change [model.cascade]."
             )
@@ -194,7 +169,7 @@ class _Point:
         if reach > (usable := self.settings.particlization.usable_rapidity):
             raise ValueError(
                 f"the row reaches a rapidity of {reach:g}, but the open range serves only {usable:g}. "
-                f"Raise model.particlization.half_width to {reach + particlization.EDGE:g}."
+                f"Raise model.particlization.half_width to {reach + EDGE:g}."
             )
 
 
@@ -270,7 +245,8 @@ class ChainModel:
             if np.isnan(value + error):
                 lacking = "a value" if np.isnan(value) else "an error"
                 warnings.append(
-                    f"{request.place}: too few hadrons for {lacking} of {request.observable}. Raise model.samples."
+                    f"{request.place}: too few hadrons for {lacking} of {request.observable}. "
+                    "Raise model.samples."
                 )
         values, errors = np.array(results, float).reshape(-1, 2).T
         return Estimate(values, errors, warnings)

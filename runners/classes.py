@@ -31,7 +31,7 @@ def collisions(requests: Sequence[Request], systems: Mapping[str, Any], *, singl
             collision = _collision(request, known)
             if single and found and collision != found[0]:
                 raise ValueError(
-                    "the system or centrality differs from the first row's, but the initial state is one file."
+                    "the system or centrality is not the first row's, but the initial state is one file."
                 )
             if not single and collision.centrality is None:
                 raise ValueError("cent_min and cent_max are missing. Give the centrality class in percent.")

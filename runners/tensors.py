@@ -14,7 +14,7 @@ Real = Any
 Vector = tuple[Real, Real, Real]
 Tensor = tuple[Real, Real, Real, Real, Real, Real]
 
-ZERO, HALF, ONE, TWO, THREE = np.float32([0, 0.5, 1, 2, 3])
+ZERO, HALF, ONE, TWO, THREE = np.float32(0), np.float32(0.5), np.float32(1), np.float32(2), np.float32(3)
 
 
 @algebra

@@ -166,6 +166,6 @@ def driving(
 
 @algebra
 def decay(x: Real) -> tuple[Real, Real]:
-    """exp(-x) and (1 - exp(-x)) / x to second order, with the right limits for a vanishing relaxation time."""
+    """exp(-x) and (1 - exp(-x)) / x to second order, with the right limits for a short relaxation time."""
     left = ONE / (ONE + x * (ONE + HALF * x))
     return left, left * (ONE + HALF * x)

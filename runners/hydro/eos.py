@@ -37,7 +37,11 @@ class EquationOfState:
     def _split(self, logarithm: Array, known: Array) -> tuple[Array, Array, Array]:
         """The part of `logarithm` within `known`, the rest, and p / e at the nearer end."""
         inside = np.clip(logarithm, known[0], known[-1])
-        return inside, logarithm - inside, np.where(logarithm < inside, *self._end_ratios)
+        return (
+            inside,
+            logarithm - inside,
+            np.where(logarithm < inside, self._end_ratios[0], self._end_ratios[1]),
+        )
 
     def pressure(self, energy: Array) -> Array:
         inside, beyond, _ = self._split(np.log(energy), self._log_energy)

@@ -1,7 +1,6 @@
 """Evolve a fireball until it has cooled, on a grid that follows it, and check that it stays physical."""
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from littlebang.runners.hydro.eos import EquationOfState
 from littlebang.runners.hydro.layout import ENERGY, REPAIR, TT
@@ -46,7 +45,7 @@ def evolve(
     transport: Transport,
     switch_temperature: float,
     *,
-    precision: DTypeLike = np.float32,
+    precision: type = np.float32,
 ) -> Surface:
     """The isotherm at `switch_temperature`. Matter that starts below it emits nothing."""
     energy = eos.energy_at_temperature(switch_temperature)

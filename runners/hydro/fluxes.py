@@ -9,7 +9,7 @@ from littlebang.runners.tensors import HALF, ONE, THREE, TWO, Real
 _CURVATURE = np.float32(13 / 3)
 _SMOOTH = np.float32(1e-5)
 _TINY = np.float32(1e-30)
-_FOUR, _SIX, _EIGHT, _TWELFTH = np.float32([4, 6, 8, 1 / 12])
+_FOUR, _SIX, _EIGHT, _TWELFTH = np.float32(4), np.float32(6), np.float32(8), np.float32(1 / 12)
 
 
 @algebra

@@ -1,7 +1,6 @@
 """A viscous fluid on a grid, advanced by the midpoint rule."""
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from littlebang.runners.hydro import update
 from littlebang.runners.hydro.cell import Couplings
@@ -35,7 +34,7 @@ COURANT = 0.4
 
 def _coefficient_table(eos: EquationOfState, transport: Transport) -> tuple[Array, int]:
     """Value and rise of each looked-up field, at energy densities with evenly spaced float32 bits."""
-    first, last = np.float32([VACUUM / 256, eos.max_energy]).view(np.int32) >> update.TABLE_SHIFT
+    first, last = np.array([VACUUM / 256, eos.max_energy], np.float32).view(np.int32) >> update.TABLE_SHIFT
     energy = (np.arange(first, last + 3, dtype=np.int32) << update.TABLE_SHIFT).view(np.float32).astype(float)
     values = np.column_stack([eos.pressure(energy) / energy, eos.cs2(energy), *transport.rates(eos, energy)])
     return np.stack([values[:-1], np.diff(values, axis=0)], axis=1), int(first)
@@ -45,20 +44,20 @@ class Fluid:
     """Starts from `medium`, on its grid. Matter flows out freely at the edges."""
 
     def __init__(
-        self, medium: Medium, eos: EquationOfState, transport: Transport, *, precision: DTypeLike = np.float32
+        self, medium: Medium, eos: EquationOfState, transport: Transport, *, precision: type = np.float32
     ) -> None:
         self.tau = medium.tau
         self.spacing = medium.spacing
         self.corner = medium.corner
-        self._real = np.dtype(precision).type
+        self._real = precision
         table, self._first_row = _coefficient_table(eos, transport)
-        self._table = table.astype(precision)
+        self._table: Array = table.astype(precision)
         self._couplings = Couplings(*map(self._real, transport.couplings()))
-        work = np.zeros(update.SCRATCH, precision)
+        work: Array = np.zeros(update.SCRATCH, precision)
         self._scratch = work, work.reshape(-1, CHUNK)
         self._last_dt = np.inf
 
-        fields = np.zeros((FIELDS, *medium.energy.shape), precision)
+        fields: Array = np.zeros((FIELDS, *medium.energy.shape), precision)
         fields[ENERGY] = energy = np.maximum(medium.energy, VACUUM)
         if medium.velocity is not None:
             fields[UX : UY + 1] = fields[GUESS_UX : GUESS_UY + 1] = medium.velocity

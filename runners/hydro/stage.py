@@ -22,11 +22,11 @@ _matched = lru_cache(maxsize=8)(matched)
 
 
 class Hydro(Transport):
-    switch_temperature: float = Field(0.15, ge=0.08, le=0.25)
+    switch_temperature: float = Field(default=0.15, ge=0.08, le=0.25)
     """GeV."""
     eos: str = "hotqcd"
     """A lattice fit, or the path of a table."""
-    spacing: float | None = Field(None, ge=0.02, le=1)
+    spacing: float | None = Field(default=None, ge=0.02, le=1)
     """fm. By default the initial state chooses one that resolves it."""
 
     def equation_of_state(self, gas: HadronGas, files: InputFiles) -> EquationOfState:

@@ -1,7 +1,7 @@
 """The switching surface between two time steps.
 
-By the divergence theorem, the surface within a cell of (tau, y, x) has the normal that closes the hot parts of
-the cell's faces. Neighbours share those faces, so the surface is watertight whatever its shape.
+By the divergence theorem, the surface within a cell of (tau, y, x) has the normal that closes the hot parts
+of the cell's faces. Neighbours share those faces, so the surface is watertight whatever its shape.
 """
 
 import numpy as np
@@ -90,7 +90,7 @@ class SurfaceFinder:
     def add(
         self, before: Array, after: Array, corner: tuple[float, float, float], dx: float, dt: float
     ) -> None:
-        """Search between two states [field, y, x]. `corner` is x, y and tau of the first point of `before`."""
+        """Search between two states [field, y, x]. `corner` is (x, y, tau) of `before[:, 0, 0]`."""
         hot = (before[ENERGY] > self.threshold).view(np.uint8) + (after[ENERGY] > self.threshold)
         hot = hot[1:] + hot[:-1]
         rows, columns = np.divmod(np.flatnonzero((hot[:, 1:] + hot[:, :-1]) & 7), hot.shape[1] - 1)

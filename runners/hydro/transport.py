@@ -98,7 +98,7 @@ class Transport(Settings):
     """eta / s."""
     bulk: Annotated[Constant | Cauchy | Peak | Gaussian, Field(discriminator="form")] | None = None
     """zeta / s."""
-    shear_relaxation: float = Field(5.0, ge=2)
+    shear_relaxation: float = Field(default=5.0, ge=2)
     """tau_pi (e + p) / eta. Below 2, shear waves would outrun light."""
     bulk_relaxation: Annotated[float, Field(ge=2)] | None = None
     """tau_Pi (e + p) / zeta. By default 1 / (14.55 (1/3 - cs^2)^2), from kinetic theory."""

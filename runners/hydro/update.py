@@ -127,7 +127,7 @@ def _look_up(work: Array, table: Array, first_row: int) -> None:
     last = len(table) - 2
     for i in range(CHUNK):
         bits = np.float32(work[ENERGY * CHUNK + i]).view(np.int32)
-        row = np.uint64(min(max((bits >> TABLE_SHIFT) - first_row, 0), last))
+        row = np.uint64(min(max(int(bits >> TABLE_SHIFT) - first_row, 0), last))
         share = np.float32(bits & _TABLE_MASK) * _TABLE_STEP
         for column in range(BULK_MODULUS + 1 - RATIO):
             work[(RATIO + column) * CHUNK + i] = table[row, 0, column] + share * table[row, 1, column]
@@ -166,7 +166,7 @@ def _relax(work: Array, stage: Stage, couplings: cell.Couplings) -> None:
 
 
 @leaf
-def _set_stress_energy(work: Array, tau: Real, conserved_too: bool) -> None:
+def _set_stress_energy(work: Array, tau: Real, conserved_too: np.bool_) -> None:
     for i in range(CHUNK):
         w, b = _stresses(work, WXX, i)
         e, u = tau * work[ENERGY * CHUNK + i], _vector(work, UX, i)
@@ -223,8 +223,8 @@ def advance(
 ) -> None:
     """new = old + dt rates(mid), where `states` is (old, mid, the state before mid, new).
 
-    `new` may be the same array as the state before mid. `faces` has a scratch row for each flux, and two more.
-    `scratch` is `SCRATCH` numbers, both flat and as rows of `CHUNK`.
+    `new` may be the same array as the state before mid. `faces` has a scratch row for each flux, and two
+    more. `scratch` is `SCRATCH` numbers, both flat and as rows of `CHUNK`.
     """
     old, mid, earlier, new = states
     work, rows = scratch

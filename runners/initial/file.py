@@ -92,7 +92,7 @@ class FromFile(Settings):
     path: str
     norm: PositiveFloat = 1.0
     """Multiplies the entropy density."""
-    tau0: float | None = Field(None, ge=0.01, le=20)
+    tau0: float | None = Field(default=None, ge=0.01, le=20)
     """Replaces the file's. The entropy density stays as it is."""
 
     def _profile(self, files: InputFiles) -> Profile:

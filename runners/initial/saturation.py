@@ -29,11 +29,11 @@ class GlauberSaturation(Settings):
     """Multiplies `pp_energy`."""
     sigma_sat: PositiveFloat = 42.0
     """mb."""
-    wounded_fraction: float = Field(0.5, ge=0, le=1)
+    wounded_fraction: float = Field(default=0.5, ge=0, le=1)
     flow: NonNegativeFloat = 0.75
-    tau0: float = Field(0.8, ge=0.01, le=20)
+    tau0: float = Field(default=0.8, ge=0.01, le=20)
     """fm."""
-    sigma_nn: float = Field(42.0, gt=0, le=200)
+    sigma_nn: float = Field(default=42.0, gt=0, le=200)
     """mb."""
     pp_energy: PositiveFloat = 5.226
     """(dE/dy)_pp in GeV."""
@@ -43,8 +43,8 @@ class GlauberSaturation(Settings):
     ) -> tuple[tuple[Nucleus, Nucleus], OpticalGlauber, tuple[float, float]]:
         if collision.system is None:
             raise ModelInputError(
-                'systems: is missing. Add a table such as [systems.AuAu200], with nuclei = ["Au", "Au"] and '
-                "sqrt_s_nn = 200."
+                'systems: is missing. Add one such as [systems.AuAu200], with nuclei = ["Au", "Au"]'
+                " and sqrt_s_nn = 200."
             )
         if collision.system.sqrt_s_nn != 200 and not {"sigma_nn", "pp_energy"} <= self.model_fields_set:
             raise ModelInputError(

@@ -111,7 +111,7 @@ class Observable:
 
 
 def window(request: Request, axis: str) -> Window | None:
-    """The range in the columns AXIS_min and AXIS_max. Raises `ValueError` for half a range or an empty one."""
+    """The range from AXIS_min to AXIS_max. Raises `ValueError` for half a range or an empty one."""
     low, high = getattr(request, f"{axis}_min"), getattr(request, f"{axis}_max")
     if low is None and high is None:
         return None

@@ -35,8 +35,8 @@ LAMBDA, R_OUT, R_SIDE, R_LONG = range(4)
 class Femtoscopy(Settings):
     """The fit range, in |q| and GeV."""
 
-    q_min: float = Field(0.0, ge=0)
-    q_max: float = Field(0.096, ge=0.01, le=1)
+    q_min: float = Field(default=0.0, ge=0)
+    q_max: float = Field(default=0.096, ge=0.01, le=1)
 
     @model_validator(mode="after")
     def _wide_enough(self) -> "Femtoscopy":
@@ -118,7 +118,7 @@ def fit_gaussian(q: Array, excess: Array) -> Array:
         if size.max() < 1e-7:
             break
     found = np.column_stack([np.exp(theta[:, 0]), np.sqrt(theta[:, 1:])])
-    return np.where((size < 1e-5)[:, None] & np.isfinite(excess).all(axis=1)[:, None], found, np.nan)
+    return np.where(((size < 1e-5) & np.isfinite(excess.sum(axis=1)))[:, None], found, np.nan)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """Additive sums over groups of events, and jackknife errors from them."""
 
 from collections.abc import Iterable, Sequence
-from functools import cache
 from typing import Protocol
 
 import numpy as np
@@ -31,7 +30,6 @@ class Tally(Protocol):
         """What observables need from each row of sums."""
 
 
-@cache
 def tally_name(tally: Tally) -> str:
     return f"{type(tally).__name__.lower()}-{fingerprint(repr(tally))[:16]}"
 

@@ -96,7 +96,7 @@ def reachable(shear: Tensor, pressure: float, equilibrium: float) -> tuple[Tenso
 
 @leaf
 def deformation(shape: Tensor, pressure: float, table: Array) -> tuple[Tensor, float]:
-    """A, as a lower triangle (xx, yx, zx, yy, zy, zz), and the factor on the density, for `reachable` stresses."""
+    """A, as a lower triangle (xx, yx, zx, yy, zy, zz), and the density factor, for `reachable` stresses."""
     target = add_identity(shape, 1.0)
     ratio, d, energy = 3 * pressure, shape, 1.0
     for _ in range(_ITERATIONS):

@@ -18,7 +18,7 @@ class Particlization(Settings):
     corrections: tuple[Literal["shear", "bulk"], ...] = ("bulk", "shear")
     boundary: Literal["cyclic", "open"] = "cyclic"
     """What happens to hadrons at the ends of the range of space-time rapidity."""
-    half_width: float | None = Field(None, ge=0.5, le=8)
+    half_width: float | None = Field(default=None, ge=0.5, le=8)
     """Of that range. By default 1 if it is cyclic, and 3.5 if it is open."""
 
     @field_validator("corrections")

@@ -82,7 +82,7 @@ def chain_table(reference, event):
 
 
 def hydro_event(reference, event):
-    """The hydro settings, initial medium and equation of state of a reference event, at default resolution."""
+    """Hydro settings, medium and equation of state of a reference event, at default resolution."""
     table, files = chain_table(reference, event), InputFiles(reference)
     hydro = Hydro(**table["hydro"])
     eos = hydro.equation_of_state(hadron_gas(), files)

@@ -79,7 +79,9 @@ def test_an_ideal_fluid_carries_its_entropy_through_the_surface(eos):
 
 
 def test_single_precision_agrees_with_double(eos):
-    single, double = (observables(evolve(lumps(2), eos, VISCOUS, 0.15, precision=kind)) for kind in "fd")
+    single, double = (
+        observables(evolve(lumps(2), eos, VISCOUS, 0.15, precision=kind)) for kind in (np.float32, np.float64)
+    )
     np.testing.assert_allclose(single, double, rtol=3e-4)
 
 
