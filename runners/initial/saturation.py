@@ -48,7 +48,7 @@ class GlauberSaturation(Settings):
             )
         if collision.system.sqrt_s_nn != 200 and not {"sigma_nn", "pp_energy"} <= self.model_fields_set:
             raise ModelInputError(
-                f"model.initial: the defaults of sigma_nn and pp_energy hold at 200 GeV, but {collision.name} "
+                f"model.initial: sigma_nn and pp_energy default to 200 GeV, but {collision.name} "
                 f"has {collision.system.sqrt_s_nn:g} GeV. Set both."
             )
         assert collision.centrality is not None

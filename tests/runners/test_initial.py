@@ -79,7 +79,7 @@ def test_saturation_is_more_eccentric_than_wounded_nucleons(eos):
 
 def test_other_beam_energies_need_their_own_constants(eos):
     lead = Collision("PbPb", System(nuclei=("Pb", "Pb"), sqrt_s_nn=2760), (0, 5))
-    with pytest.raises(ModelInputError, match="hold at 200 GeV"):
+    with pytest.raises(ModelInputError, match="default to 200 GeV"):
         GlauberSaturation().medium(lead, eos, None, None)
     wanted = optical_glauber((NUCLEI["Pb"], NUCLEI["Pb"]), 6.4).participants((0, 5))
     assert GlauberSaturation(sigma_nn=64, pp_energy=12).participants(lead) == pytest.approx(wanted)
