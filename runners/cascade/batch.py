@@ -1,6 +1,6 @@
 """Runs a batch of events: loads and checks each, evolves it, lets the rest decay and collects the result."""
 
-from math import exp, isfinite, sqrt
+from math import exp, inf, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -60,7 +60,7 @@ def _load_hadron(state: Record, reactions: Reactions, events: _Events, row: int,
     kind, pt2 = reactions.kinds[track.kind], track.px**2 + track.py**2
     if kind.pdg != events.pdg[row]:
         return UNKNOWN_CODE
-    if not (isfinite(t + x + y + z + energy + pt2 + pz) and energy > 0.0):
+    if not (abs(t + x + y + z + energy + pt2 + pz) < inf and energy > 0.0):
         return BAD_VECTOR
     if state.period > 0.0 and t <= abs(z):
         return OUTSIDE_CONE
@@ -126,10 +126,10 @@ def _output(offsets: Array, rows: int) -> _Events:
 def _checked(particles: Particles) -> _Events:
     """The arrays in the types that the kernels are compiled for. Kernels check no indices, so this does."""
     events = _Events(
-        np.require(particles.offsets, np.int64, "CW"),
-        np.require(particles.pdg, np.int32, "CW"),
-        np.require(particles.position, np.float64, "CW"),
-        np.require(particles.momentum, np.float64, "CW"),
+        np.require(particles.offsets, np.int64, ["C", "W"]),
+        np.require(particles.pdg, np.int32, ["C", "W"]),
+        np.require(particles.position, np.float64, ["C", "W"]),
+        np.require(particles.momentum, np.float64, ["C", "W"]),
     )
     rows = len(events.pdg)
     if events.position.shape != (rows, 4) or events.momentum.shape != (rows, 4):

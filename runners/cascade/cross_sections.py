@@ -25,7 +25,6 @@ BOUND_BINS = 256
 BOUND_BINS_PER_GEV2 = 40.0
 """Upper bounds are tabulated against s = m^2. The last bin is open-ended."""
 _NUCLEON_MASS = 0.939
-_SLOW = 0.1  # GeV: below this q, S-wave cross sections rise as 1 / q without limit
 
 BARRIER = np.dtype([("orbital", "i8"), ("polynomial", "f8", len(BARRIER_POLYNOMIALS))], align=True)
 FORMATION = np.dtype(
@@ -40,6 +39,7 @@ PAIR = np.dtype(
     [
         ("first", "i4"),  # its formations are those from `first` up to `last`
         ("last", "i4"),
+        ("limit", "f8"),  # its total cross section is cut off here
         ("bound", "f4", BOUND_BINS),  # at least q sigma / pi for all that is not elastic
     ],
     align=True,
@@ -98,16 +98,28 @@ def _fill_bounds(pair: Record, formations: Array, kinds: Array, mass1: float, ma
         pair.bound[current] += highest
 
 
+@inline
+def _largest_disc(pair: Record, formations: Array, kinds: Array, one: Record, other: Record, slowest: float) -> float:
+    """The peak of the formation cross section over the masses of the two and over q >= `slowest`."""
+    largest, sharp = 0.0, one.bins_per_mass == 0.0 and other.bins_per_mass == 0.0
+    for place in range(0, 1 if sharp else BINS, 4):
+        mass1 = one.lightest + (place / one.bins_per_mass if one.bins_per_mass else 0.0)
+        mass2 = other.lightest + (place / other.bins_per_mass if other.bins_per_mass else 0.0)
+        q = slowest
+        while q < 1.0:
+            mass, total = sqrt(mass1 * mass1 + q * q) + sqrt(mass2 * mass2 + q * q), 0.0
+            for k in range(pair.first, pair.last):
+                total += formation_disc(formations[k], kinds, mass, q)
+            largest = max(largest, total)
+            q *= 1.004 if sharp else 1.1
+    return largest
+
+
 @leaf
-def survey(pairs: Array, formations: Array, kinds: Array, partners: Array, largest: Array) -> None:
-    """Fill each pair's bounds and, if both `partners` have sharp masses, its `largest` disc when not slow."""
+def survey(pairs: Array, formations: Array, kinds: Array, partners: Array, slowest: Array, peaks: Array) -> None:
+    """Fill the bounds of each pair of `partners`, and its `peaks` above each of the `slowest` momenta."""
     for row in range(len(pairs)):
         pair, one, other = pairs[row], kinds[partners[row, 0]], kinds[partners[row, 1]]
         _fill_bounds(pair, formations, kinds, one.lightest, other.lightest)
-        if one.bins_per_mass == 0.0 and other.bins_per_mass == 0.0:
-            for mev in range(1000):
-                q = _SLOW + 1e-3 * mev
-                mass, total = sqrt(one.lightest**2 + q * q) + sqrt(other.lightest**2 + q * q), 0.0
-                for k in range(pair.first, pair.last):
-                    total += formation_disc(formations[k], kinds, mass, q)
-                largest[row] = max(largest[row], total)
+        for k in range(len(slowest)):
+            peaks[k, row] = _largest_disc(pair, formations, kinds, one, other, slowest[k])

@@ -38,13 +38,13 @@ def _foresee_decay(state: Record, track: Record, kind: Record, channels: Array) 
     place = (track.mass - kind.lightest) * kind.bins_per_mass
     total = 0.0
     for k in range(kind.first, kind.last):
-        if track.mass > channels[k].threshold:
+        if track.mass >= channels[k].threshold:
             total += _interpolate(channels[k].widths, place)
     if total == 0.0:
         return
     left = total * uniform(state)
     for k in range(kind.first, kind.last):
-        if track.mass > channels[k].threshold:
+        if track.mass >= channels[k].threshold:
             track.channel = k
             left -= _interpolate(channels[k].widths, place)
             if left < 0.0:
@@ -129,33 +129,35 @@ def _annihilation_products(
 
 @inline
 def _choose_products(
-    state: Record,
-    tracks: Array,
-    reactions: Reactions,
-    one: Record,
-    other: Record,
-    mass: float,
-    impact2: float,
+    state: Record, tracks: Array, reactions: Reactions, one: Record, other: Record, mass: float, impact2: float
 ) -> int:
     """Set the kinds and masses of the products and return their number, which is zero if the pair passes.
 
-    Partial cross sections are rings around the elastic disc, and the impact parameter picks one.
+    The reaction is drawn at random. To pick it by the impact parameter would upset the chemical balance,
+    because the daughters of a decay meet again at small ones.
     """
-    first, left = state.tracks, impact2 - reactions.elastic
-    if left < 0.0:
-        tracks[first].kind, tracks[first].mass = one.kind, one.mass
-        tracks[first + 1].kind, tracks[first + 1].mass = other.kind, other.mass
-        return 2
     row, q = reactions.pair_row[one.kind, other.kind], pair_momentum(mass, one.mass, other.mass)
-    if row == ANNIHILATING and left < reactions.scale * annihilation_disc(mass, q, one.mass, other.mass):
-        _annihilation_products(state, tracks, reactions, one, other)
-        return MOST_PRODUCTS
-    for k in range(reactions.pairs[row].first, reactions.pairs[row].last):
-        left -= formation_disc(reactions.formations[k], reactions.kinds, mass, q)
-        if left < 0.0:
-            tracks[first].kind, tracks[first].mass = reactions.formations[k].resonance, mass
-            return 1
-    return 0
+    formations = reactions.formations[reactions.pairs[row].first : reactions.pairs[row].last]
+    inelastic = 0.0
+    if row == ANNIHILATING:
+        inelastic = reactions.scale * annihilation_disc(mass, q, one.mass, other.mass)
+    for k in range(len(formations)):
+        inelastic += formation_disc(formations[k], reactions.kinds, mass, q)
+    if impact2 >= inelastic + reactions.elastic:
+        return 0
+    first, left = state.tracks, (inelastic + reactions.elastic) * uniform(state)
+    if left < inelastic:
+        if row == ANNIHILATING:
+            _annihilation_products(state, tracks, reactions, one, other)
+            return MOST_PRODUCTS
+        for k in range(len(formations)):
+            left -= formation_disc(formations[k], reactions.kinds, mass, q)
+            if left < 0.0:
+                tracks[first].kind, tracks[first].mass = formations[k].resonance, mass
+                return 1
+    tracks[first].kind, tracks[first].mass = one.kind, one.mass
+    tracks[first + 1].kind, tracks[first + 1].mass = other.kind, other.mass
+    return 2
 
 
 @leaf
@@ -165,7 +167,9 @@ def collide(state: Record, tracks: Array, reactions: Reactions, action: Record) 
     one, other, first = tracks[action.first], tracks[action.second], state.tracks
     here, there = boosted(position_at(one, action.time), action.boost), position_at(other, action.time)
     along = action.time * rapidity((here[0] * there[1], here[1] * there[0], 0.0, 0.0))
-    if (here[2] - there[2]) ** 2 + (here[3] - there[3]) ** 2 + along**2 > (one.radius + other.radius) ** 2:
+    apart2 = (here[2] - there[2]) ** 2 + (here[3] - there[3]) ** 2 + along**2
+    limit = reactions.pairs[reactions.pair_row[one.kind, other.kind]].limit
+    if max(apart2, action.impact2) > min(limit, (one.radius + other.radius) ** 2):
         return
     incoming = boosted(momentum(one), action.boost)
     mass = sqrt(one.mass**2 + other.mass**2 + 2.0 * dot(incoming, momentum(other)))

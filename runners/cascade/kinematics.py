@@ -1,7 +1,7 @@
 """Straight tracks, closest approach and phase space. Units are GeV and fm.
 
-Four-vectors are tuples (v+, v-, vx, vy) with v+- = v0 +- vz. A boost along the beam multiplies v+ and divides v-
-by exp(rapidity), so nothing here loses precision at large rapidity, and every result is boost invariant.
+Four-vectors are tuples (v+, v-, vx, vy) with v+- = v0 +- vz. A boost along the beam multiplies v+ and divides
+v- by exp(rapidity), so nothing here loses precision at large rapidity, and every result is boost invariant.
 """
 
 from math import log, sqrt

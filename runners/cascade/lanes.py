@@ -1,8 +1,8 @@
 """Sixteen float32 numbers as one value inside kernels.
 
-The pair search tests a hadron against sixteen others at once and wants the outcome as a bit mask. Numba's loop
-vectoriser cannot give that, so these few operations are emitted as LLVM vector instructions, which compile to
-whatever the processor has. `+`, `-`, `*`, `/` and `<=` take lanes or plain numbers; `<=` gives the mask.
+The pair search tests a hadron against sixteen others at once and wants the outcome as a bit mask. Numba's
+loop vectoriser cannot give that, so these few operations are emitted as LLVM vector instructions, which
+compile to whatever the processor has. `+`, `-`, `*`, `/` and `<=` take lanes or numbers; `<=` gives the mask.
 """
 
 import operator
@@ -88,6 +88,17 @@ def _load(typing: Any, row: Any) -> Any:
     return (_LANES(row), emit) if row.dtype == types.float32 and row.layout == "C" else None
 
 
+def _load_bytes(typing: Any, row: Any, place: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        words = ir.VectorType(_INT32, WIDTH)
+        data = context.make_array(row)(context, builder, values[0]).data
+        packed = builder.load(builder.bitcast(data, words.as_pointer()), align=4)
+        shifted = builder.lshr(packed, _repeat(builder, builder.mul(values[1], _INT32(8)), WIDTH))
+        return builder.sitofp(builder.and_(shifted, words([255] * WIDTH)), _VECTOR)
+
+    return _LANES(row, types.int32), emit
+
+
 def _append_lanes(typing: Any, found: Any, count: Any, mask: Any, base: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         data = context.make_array(found)(context, builder, values[0]).data
@@ -116,6 +127,8 @@ def _lowest_lane(typing: Any, mask: Any) -> Any:
 
 load: Any = intrinsic(_load)
 """load(row): the lanes of a contiguous float32 array of `WIDTH` numbers."""
+load_bytes: Any = intrinsic(_load_bytes)
+"""load_bytes(row, place): byte 0, 1, 2 or 3 of each of `WIDTH` uint32 numbers, counted from the lowest."""
 append_lanes: Any = intrinsic(_append_lanes)
 """append_lanes(found, count, mask, base): write base + k from found[count] on for each set bit k, without
 branching, and return the new count. `found` is uint32 and needs `WIDTH` entries to spare."""

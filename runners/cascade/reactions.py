@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from littlebang.runners.cascade.cross_sections import BARRIER, FORMATION, HBARC, MILLIBARN, PAIR, survey
+from littlebang.runners.cascade.workspace import FAMILIES
+from littlebang.runners.hadrons.species import Species
 from littlebang.runners.hadrons.spectral import BARRIER_POLYNOMIALS, BINS
 from littlebang.runners.hadrons.states import END_PRODUCTS, MOST_DAUGHTERS, Force
 from littlebang.runners.hadrons.table import HadronList
@@ -16,13 +18,17 @@ ELASTIC_ONLY, ANNIHILATING = 0, 1
 """The rows of `Reactions.pairs` for hadrons that form no resonance."""
 _LEAST_LIMIT = 100.0  # mb: every pair's radii leave at least this much room for inelastic reactions
 _SAME_MULTIPLET = 0.01  # GeV
+_SLOWEST = np.array([0.1, 0.04])
+"""S-wave formation can rise as 1 / q without end. The radii leave room for it down to the first of these
+momenta, in GeV, between hadrons of sharp mass. Within the radii, it is followed down to the second."""
 
 KIND = np.dtype(
     [
         ("lightest", "f8"),  # lower edge of the mass bins, or the sharp mass
         ("bins_per_mass", "f8"),  # zero if the mass is sharp
         ("radius", "f8"),  # zero if it never collides
-        *((name, "i4") for name in ("pdg", "charge", "strangeness")),
+        *((name, "i4") for name in ("pdg", "charge", "strangeness", "family")),
+        ("reaches", "u4", FAMILIES // 4),  # a byte per family: the greatest range towards any member
         ("first", "i4"),  # its decays are the channels from `first` up to `last`
         ("last", "i4"),
         ("weights", "f8", BINS),
@@ -56,6 +62,8 @@ class Reactions(NamedTuple):
     formations: Array
     elastic: float
     scale: float
+    reach_unit: float
+    """The length of one count of a kind's `reaches`."""
     mesons: tuple[int, ...]
     """The kinds pi-, pi0, pi+, K0, K+, K- and K0bar, which annihilations make."""
 
@@ -112,7 +120,7 @@ def _formations(hadrons: HadronList, kinds: Array, channels: Array, scale: float
 
 
 def _radii(masses: Array, partners: Array, distances: Array, least: float) -> Array:
-    """Radii whose sum reaches each pair's distance. The heavier, and so the rarer, partner takes the excess."""
+    """Radii whose sum reaches each pair's distance. The heavier, rarer partner takes the excess."""
     radii = np.full(len(masses), least)
     alike = np.ptp(masses[partners], axis=1) < _SAME_MULTIPLET
     np.maximum.at(radii, partners[alike], distances[alike, None] / 2)
@@ -120,6 +128,21 @@ def _radii(masses: Array, partners: Array, distances: Array, least: float) -> Ar
         light, heavy = sorted(partners[row], key=lambda kind: masses[kind])
         radii[heavy] = max(radii[heavy], distances[row] - radii[light])
     return radii
+
+
+def _fill_reaches(kinds: Array, species: Species, ranges: Array) -> float:
+    """Summarise the `ranges` (species, species) by family, rounding up, and return the unit.
+
+    The lightest long-lived species are families of their own. The rest go by baryon number and strangeness.
+    """
+    family = FAMILIES - 4 + 2 * (species.baryon != 0) + (species.strangeness != 0)
+    lightest = np.lexsort((species.mass, kinds["bins_per_mass"][: len(family)] > 0))[: FAMILIES - 4]
+    family[lightest] = np.arange(len(lightest))
+    unit = max(float(ranges.max()), 1.0) / 254
+    counts = np.array([ranges[family == k].max(axis=0, initial=0) for k in range(FAMILIES)]).T / unit
+    kinds["family"][: len(family)] = family
+    kinds["reaches"][: len(family)] = np.ceil(counts).astype(np.uint8, order="C").view("<u4")
+    return unit
 
 
 @lru_cache(maxsize=8)
@@ -133,8 +156,8 @@ def arrange(
     pairs = np.zeros(2 + len(partners), PAIR)
     pairs["first"][2:], pairs["last"][2:] = first, first + sizes
     pairs["bound"][ANNIHILATING] = np.inf
-    largest = np.zeros(len(partners))
-    survey(pairs[2:], formations, kinds, np.ascontiguousarray(partners), largest)
+    peaks = np.zeros((len(_SLOWEST), len(partners)))
+    survey(pairs[2:], formations, kinds, np.ascontiguousarray(partners), _SLOWEST, peaks)
 
     pair_row = np.full((len(kinds), len(kinds)), ELASTIC_ONLY, np.uint16)
     if annihilation:
@@ -142,8 +165,22 @@ def arrange(
     one, other = partners.T
     pair_row[one, other] = pair_row[other, one] = 2 + np.arange(len(partners))
 
-    disc = scale * elastic * MILLIBARN
+    disc, listed = scale * elastic * MILLIBARN, len(species.pdg)
+    sharp = ~kinds["bins_per_mass"][partners].any(axis=1)
     least = np.sqrt(disc + scale * _LEAST_LIMIT * MILLIBARN) / 2
-    kinds["radius"][: len(species.pdg)] = _radii(species.mass, partners, np.sqrt(disc + largest), least)
-    mesons = tuple(hadrons.names.index(name) for name in ("pi-", "pi0", "pi+", "K0", "K+", "K-", "K0bar"))
-    return Reactions(kinds, _lookup(kinds["pdg"]), channels, pair_row, pairs, formations, disc, scale, mesons)
+    radii = _radii(species.mass, partners[sharp], np.sqrt(disc + peaks[0, sharp]), least)
+    kinds["radius"][:listed] = radii
+    pairs["limit"] = disc + np.array([0.0, np.inf, *peaks[1]])
+    ranges = np.minimum(np.sqrt(pairs["limit"])[pair_row[:listed, :listed]], np.add.outer(radii, radii))
+    return Reactions(
+        kinds=kinds,
+        lookup=_lookup(kinds["pdg"]),
+        channels=channels,
+        pair_row=pair_row,
+        pairs=pairs,
+        formations=formations,
+        elastic=disc,
+        scale=scale,
+        reach_unit=_fill_reaches(kinds, species, ranges),
+        mesons=tuple(hadrons.names.index(name) for name in ("pi-", "pi0", "pi+", "K0", "K+", "K-", "K0bar")),
+    )

@@ -6,9 +6,9 @@ import numpy as np
 from pydantic import Field
 
 from littlebang.runners.cascade.batch import run_batch
-from littlebang.runners.cascade.reactions import arrange
+from littlebang.runners.cascade.reactions import Reactions, arrange
 from littlebang.runners.hadrons.states import Force
-from littlebang.runners.hadrons.table import hadron_list
+from littlebang.runners.hadrons.table import HadronList, hadron_list
 from littlebang.runners.particles import Particles
 from littlebang.runners.settings import Settings
 
@@ -41,17 +41,21 @@ class BuiltinCascade(_Decaying):
     step: float = Field(default=1.0, ge=1e-3, le=100)
     """Multiplies the length of the steps of the search, which sets the speed but not the result."""
 
-    def run(self, particles: Particles, rng: np.random.Generator) -> Particles:
-        """The final hadrons and photons, each at its last interaction."""
-        reactions = arrange(
-            hadron_list(),
+    def reactions(self, hadrons: HadronList) -> Reactions:
+        """The tables of decays and cross sections under these settings."""
+        return arrange(
+            hadrons,
             decaying=self.decaying(),
             elastic=self.elastic,
             scale=self.cross_section_scale,
             annihilation=self.annihilation,
         )
+
+    def run(self, particles: Particles, rng: np.random.Generator) -> Particles:
+        """The final hadrons and photons, each at its last interaction."""
         end_time = self.end_time if self.cross_section_scale else 0.0
-        return run_batch(particles, rng, reactions, end_time=end_time, step=self.step)[0]
+        final, _ = run_batch(particles, rng, self.reactions(hadron_list()), end_time=end_time, step=self.step)
+        return final
 
 
 class Decays(_Decaying):

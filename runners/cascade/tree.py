@@ -1,11 +1,11 @@
-"""A three-level tree of bounding boxes over the paths of one step, tested `WIDTH` at a time.
+"""A three-level tree of bounding boxes over the paths of one step.
 
 Coordinates expand with the fireball. In a step that begins at the proper time tau0 they are
 
     (x, y, z) = (tau0 / tau) * (x, y, tau eta),    time = tau0 (1 - tau0 / tau),
 
-so hadrons that merely stream outwards almost stand still, and late steps can be long. A track is nearly straight
-in them. Its path is the chord, with a radius that covers the track's own, the bend and float32 rounding.
+so hadrons that merely stream outwards almost stand still, and late steps can be long. A track is nearly
+straight in them. Its path is the chord, with a slack that covers the bend and float32 rounding.
 """
 
 from math import inf, sqrt
@@ -13,14 +13,14 @@ from math import inf, sqrt
 import numpy as np
 
 from littlebang.runners.cascade.kinematics import position_at, rapidity
-from littlebang.runners.cascade.lanes import WIDTH, append_lanes, greater, lesser, load, lowest_lane
-from littlebang.runners.cascade.workspace import FULL, Record, Tree
+from littlebang.runners.cascade.lanes import WIDTH, lowest_lane
+from littlebang.runners.cascade.workspace import FAMILIES, FULL, Record, Tree
 from littlebang.runners.jit import inline, leaf
 from littlebang.runners.model import Array
 
 Triple = tuple[float, float, float]
 _ALL = (1 << WIDTH) - 1
-_FILL = 14  # paths per block and blocks per group at the start of a step; the rest is left for products
+FILL = 14  # paths per block and blocks per group at the start of a step; the rest is left for products
 _ROUNDING = 2e-6  # about thirty times the relative precision of float32
 _INSTANT = 1e-7  # fm: keeps the velocity finite on a path of no duration
 
@@ -43,20 +43,13 @@ def trace(state: Record, track: Record, index: int, path: Record) -> None:
     size = abs(x) + abs(y) + abs(z) + (abs(vx) + abs(vy) + abs(vz)) * (end + 1.0) + track.radius
     path.x, path.y, path.z = x - vx * begin, y - vy * begin, z - vz * begin
     path.vx, path.vy, path.vz, path.begin, path.end = vx, vy, vz, begin, end
-    path.radius = track.radius * shrink0 + bend + _ROUNDING * (size + origin * state.period)
-    path.track = index
+    path.slack = bend + _ROUNDING * (size + origin * state.period)
+    path.shrink, path.track = shrink0, index
 
 
 @inline
 def _point(path: Record, time: float) -> Triple:
     return path.x + path.vx * time, path.y + path.vy * time, path.z + path.vz * time
-
-
-@inline
-def bounding_box(path: Record) -> tuple[Triple, Triple]:
-    a, b, radius = _point(path, path.begin), _point(path, path.end), path.radius
-    low = min(a[0], b[0]) - radius, min(a[1], b[1]) - radius, min(a[2], b[2]) - radius
-    return low, (max(a[0], b[0]) + radius, max(a[1], b[1]) + radius, max(a[2], b[2]) + radius)
 
 
 @leaf
@@ -83,15 +76,15 @@ def _sort(order: Array, keys: Array, scratch: Array, first: int, last: int, bins
 
 @leaf
 def arrange_paths(paths: Array, count: int, order: Array, keys: Array, scratch: Array) -> None:
-    """Order the paths so that each run of `_FILL` is compact: slabs in z, cut into rods in x, sorted in y."""
+    """Order the paths so that each run of `FILL` is compact: slabs in z, cut into rods in x, sorted in y."""
     for k in range(count):
         order[k] = k
         keys[0, k], keys[1, k], keys[2, k] = _point(paths[k], 0.5 * (paths[k].begin + paths[k].end))
     spreads = _spread(keys[0], count), _spread(keys[1], count), _spread(keys[2], count)
-    blocks = count / _FILL
+    blocks = count / FILL
     side = (spreads[0] * spreads[1] * spreads[2] / blocks) ** (1.0 / 3.0)
     slabs, rods = max(round(spreads[2] / side), 1), max(round(spreads[0] / side), 1)
-    per_rod = _FILL * (int(blocks / (slabs * rods)) + 1)
+    per_rod = FILL * (int(blocks / (slabs * rods)) + 1)
     for axis, length in ((2, count), (0, per_rod * rods), (1, per_rod)):
         for first in range(0, count, length):
             last = min(first + length, count)
@@ -153,24 +146,26 @@ def _new_block(state: Record, tree: Tree, group: int) -> int:
 
 
 @inline
-def block_in_order(state: Record, tree: Tree, rank: int, previous: int) -> int:
-    """The block for the path that `arrange_paths` put at `rank`, given that of the path before."""
-    if rank % _FILL:
-        return previous
-    return _new_block(state, tree, previous // WIDTH if rank % (_FILL * _FILL) else -1)
+def next_block(state: Record, tree: Tree, rank: int, previous: int) -> int:
+    """The block for the paths that `arrange_paths` put from `rank` on, given the block before."""
+    return _new_block(state, tree, previous // WIDTH if rank % (FILL * FILL) else -1)
 
 
 @inline
-def _widen(boxes: Array, index: int, low: Triple, high: Triple) -> None:
+def _widen(boxes: Array, index: int, path: Record) -> None:
     node, lane = boxes[np.uint32(index) // WIDTH], index & (WIDTH - 1)
     for axis in range(3):
-        node.low[axis, lane] = min(node.low[axis, lane], low[axis])
-        node.high[axis, lane] = max(node.high[axis, lane], high[axis])
+        node.low[axis, lane] = min(node.low[axis, lane], path.low[axis])
+        node.high[axis, lane] = max(node.high[axis, lane], path.high[axis])
 
 
 @inline
-def insert(state: Record, tree: Tree, path: Record, low: Triple, high: Triple, block: int) -> int:
-    """Put a path with its bounding box into `block` or its overflow, and return its slot."""
+def insert(state: Record, tree: Tree, path: Record, kind: Record, block: int) -> int:
+    """Complete a path, put it into `block` or its overflow, and return its slot."""
+    a, b = _point(path, path.begin), _point(path, path.end)
+    radius = np.float32(kind.radius) * path.shrink + path.slack
+    for axis in range(3):
+        path.low[axis], path.high[axis] = min(a[axis], b[axis]) - radius, max(a[axis], b[axis]) + radius
     rooms = tree.block_room
     while not rooms[block].free:
         if rooms[block].spare < 0:
@@ -178,15 +173,18 @@ def insert(state: Record, tree: Tree, path: Record, low: Triple, high: Triple, b
             if state.status == FULL:
                 return 0
         block = rooms[block].spare
+    path.family, path.block, path.earlier = kind.family, block, _ALL ^ rooms[block].free
     slot = _take_lane(rooms, block)
     into, lane = tree.blocks[np.uint32(block)], slot & (WIDTH - 1)
     into.x[lane], into.y[lane], into.z[lane] = path.x, path.y, path.z
     into.vx[lane], into.vy[lane], into.vz[lane] = path.vx, path.vy, path.vz
     into.begin[lane], into.end[lane] = path.begin, path.end
-    into.radius[lane], into.track[lane] = path.radius, path.track
-    _widen(tree.block_boxes, block, low, high)
-    _widen(tree.group_boxes, block // WIDTH, low, high)
-    state.lowest, state.highest = min(state.lowest, low[2]), max(state.highest, high[2])
+    into.slack[lane], into.track[lane] = path.slack, path.track
+    for word in range(FAMILIES // 4):
+        into.reaches[word, lane] = kind.reaches[word]
+    _widen(tree.block_boxes, block, path)
+    _widen(tree.group_boxes, block // WIDTH, path)
+    state.lowest, state.highest = min(state.lowest, path.low[2]), max(state.highest, path.high[2])
     return slot
 
 
@@ -197,43 +195,3 @@ def remove(tree: Tree, slot: int) -> int:
     tree.blocks[block].end[lane] = -1.0
     tree.block_room[block].free |= 1 << lane
     return block
-
-
-@inline
-def _overlaps(boxes: Record, low: Triple, high: Triple) -> int:
-    return (
-        (load(boxes.low[0]) <= high[0])
-        & (load(boxes.low[1]) <= high[1])
-        & (load(boxes.low[2]) <= high[2])
-        & (low[0] <= load(boxes.high[0]))
-        & (low[1] <= load(boxes.high[1]))
-        & (low[2] <= load(boxes.high[2]))
-    )
-
-
-@inline
-def neighbours(state: Record, tree: Tree, path: Record, low: Triple, high: Triple, shift: float) -> int:
-    """List in found[2] the slots whose paths touch `path`, moved by `shift` in z. Returns their number."""
-    groups, blocks, slots = tree.found[0], tree.found[1], tree.found[2]
-    low, high = (low[0], low[1], low[2] + np.float32(shift)), (high[0], high[1], high[2] + np.float32(shift))
-    group_count = block_count = slot_count = 0
-    for top in range((state.groups + WIDTH - 1) // WIDTH):
-        group_count = append_lanes(
-            groups, group_count, _overlaps(tree.group_boxes[top], low, high), top * WIDTH
-        )
-    for k in range(group_count):
-        mask = _overlaps(tree.block_boxes[groups[k]], low, high)
-        block_count = append_lanes(blocks, block_count, mask, groups[k] * WIDTH)
-    x, y, z, vx, vy, vz = path.x, path.y, path.z + np.float32(shift), path.vx, path.vy, path.vz
-    begin, end, radius = path.begin, path.end, path.radius
-    for k in range(block_count):
-        block = tree.blocks[blocks[k]]
-        dx, dy, dz = load(block.x) - x, load(block.y) - y, load(block.z) - z
-        ux, uy, uz = vx - load(block.vx), vy - load(block.vy), vz - load(block.vz)
-        first, last = greater(load(block.begin), begin), lesser(load(block.end), end)
-        nearest = (dx * ux + dy * uy + dz * uz) / (1e-20 + ux * ux + uy * uy + uz * uz)
-        time = lesser(greater(nearest, first), last)
-        dx, dy, dz, reach = dx - ux * time, dy - uy * time, dz - uz * time, load(block.radius) + radius
-        mask = (dx * dx + dy * dy + dz * dz <= reach * reach) & (first <= last)
-        slot_count = append_lanes(slots, slot_count, mask, blocks[k] * WIDTH)
-    return slot_count

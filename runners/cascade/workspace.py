@@ -1,4 +1,4 @@
-"""The memory in which one event evolves. Kernels allocate nothing: they report `FULL` and get a larger one."""
+"""The memory in which one event evolves. Kernels allocate nothing: they report `FULL` and get more."""
 
 from typing import Any, NamedTuple
 
@@ -12,6 +12,8 @@ Record = Any
 
 DONE, FULL, OUTPUT_FULL, UNKNOWN_CODE, BAD_VECTOR, BAD_MASS, OUTSIDE_CONE = range(7)
 MOST_PRODUCTS = 5
+FAMILIES = 16
+"""Species fall into this many families, towards each of which a hadron has one reach."""
 _CACHE_LINE = 64
 
 
@@ -22,34 +24,38 @@ TRACK = np.dtype(
         ("start", "f8"),  # proper time at which it begins
         ("stop", "f8"),  # proper time of its collision or foreseen decay
         ("flight", "f8"),  # it is to decay at x + flight * p
-        ("radius", "f8"),
         ("kind", "u4"),
         ("channel", "i4"),  # its foreseen decay, or -1
         ("origin", "i4"),  # first track of the products among which it was made; its own index for input
         ("fate", "i4"),  # first track of the products that replaced it, or -1
         ("slot", "i8"),  # its lane in the search tree
+        ("radius", "f8"),
     ],
     align=True,
 )
 """A hadron between two interactions. Tracks are only ever added, so they hold the history of the event."""
 
+_LINE = ("x", "y", "z", "vx", "vy", "vz", "begin", "end", "slack")
 PATH = np.dtype(
     [
-        *((name, "f4") for name in ("x", "y", "z", "vx", "vy", "vz", "begin", "end", "radius")),
-        ("track", "u4"),
+        *((name, "f4") for name in (*_LINE, "shrink")),
+        ("low", "f4", 3),  # its bounding box
+        ("high", "f4", 3),
+        *((name, "u4") for name in ("track", "family", "block")),
+        ("earlier", "u4"),  # mask of the lanes of its block that were taken before it came
     ],
     align=True,
 )
-"""The part of a track within one step, as a straight line in the coordinates of `search`."""
+"""The part of a track within one step, as a straight line in the coordinates of `tree`."""
 
 BLOCK = np.dtype(
-    [
-        *((name, "f4", WIDTH) for name in ("x", "y", "z", "vx", "vy", "vz", "begin", "end", "radius")),
-        ("track", "u4", WIDTH),
-    ],
+    [*((name, "f4", WIDTH) for name in _LINE), ("track", "u4", WIDTH), ("reaches", "u4", (FAMILIES // 4, WIDTH))],
     align=True,
 )
 """`WIDTH` paths that lie close together."""
+
+QUERY = np.dtype([("path", "u4"), ("shift", "f4"), ("boost", "f8"), ("inverse", "f8")], align=True)
+"""One periodic image of a path: its shift in z, its exp(rapidity) and the inverse of that."""
 
 BOXES = np.dtype([("low", "f4", (3, WIDTH)), ("high", "f4", (3, WIDTH))], align=True)
 """`WIDTH` bounding boxes."""
@@ -108,6 +114,7 @@ class Workspace(NamedTuple):
     tracks: Array
     live: Array
     paths: Array
+    queries: Array
     order: Array
     keys: Array
     tree: Tree
@@ -128,6 +135,7 @@ def allocate(tracks: int) -> Workspace:
         tracks=_aligned(tracks, TRACK),
         live=np.empty(tracks, np.uint32),
         paths=np.empty(tracks, PATH),
+        queries=np.empty(tracks, QUERY),
         order=np.empty(tracks, np.uint32),
         keys=np.empty((3, tracks), np.float32),
         tree=Tree(

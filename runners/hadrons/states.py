@@ -117,7 +117,7 @@ class _Expansion:
         return -code if -code in self.by_code else code
 
     def ordered(self, codes: list[int]) -> tuple[int, ...]:
-        return tuple(sorted(codes, key=lambda code: (not self.by_code[code].broad, code)))
+        return tuple(sorted(codes, key=lambda code: (not self.by_code[code].broad, abs(code), code)))
 
     def split(self, channel: str, isospin: int, projection: int) -> list[tuple[list[int], float]]:
         """The daughters' codes in each charge state of `channel`, with its share. Isospins are doubled."""
