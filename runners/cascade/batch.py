@@ -60,6 +60,7 @@ def _load_hadron(state: Record, reactions: Reactions, events: _Events, row: int,
     kind, pt2 = reactions.kinds[track.kind], track.px**2 + track.py**2
     if kind.pdg != events.pdg[row]:
         return UNKNOWN_CODE
+    # The compiler's flags let it fold `isfinite` to true, but not this comparison.
     if not (abs(t + x + y + z + energy + pt2 + pz) < inf and energy > 0.0):
         return BAD_VECTOR
     if state.period > 0.0 and t <= abs(z):

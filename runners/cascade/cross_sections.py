@@ -99,7 +99,9 @@ def _fill_bounds(pair: Record, formations: Array, kinds: Array, mass1: float, ma
 
 
 @inline
-def _largest_disc(pair: Record, formations: Array, kinds: Array, one: Record, other: Record, slowest: float) -> float:
+def _peak_disc(
+    pair: Record, formations: Array, kinds: Array, one: Record, other: Record, slowest: float
+) -> float:
     """The peak of the formation cross section over the masses of the two and over q >= `slowest`."""
     largest, sharp = 0.0, one.bins_per_mass == 0.0 and other.bins_per_mass == 0.0
     for place in range(0, 1 if sharp else BINS, 4):
@@ -116,10 +118,12 @@ def _largest_disc(pair: Record, formations: Array, kinds: Array, one: Record, ot
 
 
 @leaf
-def survey(pairs: Array, formations: Array, kinds: Array, partners: Array, slowest: Array, peaks: Array) -> None:
+def survey(
+    pairs: Array, formations: Array, kinds: Array, partners: Array, slowest: Array, peaks: Array
+) -> None:
     """Fill the bounds of each pair of `partners`, and its `peaks` above each of the `slowest` momenta."""
     for row in range(len(pairs)):
         pair, one, other = pairs[row], kinds[partners[row, 0]], kinds[partners[row, 1]]
         _fill_bounds(pair, formations, kinds, one.lightest, other.lightest)
         for k in range(len(slowest)):
-            peaks[k, row] = _largest_disc(pair, formations, kinds, one, other, slowest[k])
+            peaks[k, row] = _peak_disc(pair, formations, kinds, one, other, slowest[k])

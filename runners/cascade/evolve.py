@@ -1,8 +1,8 @@
 """The collisions of one event, in the exact order of their proper times.
 
-Steps only limit how far ahead partners are sought. Each begins with a new search tree, which the hadrons enter
-block by block, meeting those that came before. The products of an action enter it in the same way. So the
-outcome does not depend on the steps.
+Steps only limit how far ahead partners are sought. Each begins with a new search tree, which the hadrons
+enter block by block, meeting those that came before. The products of an action enter it in the same way. So
+the outcome does not depend on the steps.
 """
 
 from math import exp

@@ -6,9 +6,12 @@ from littlebang.runners.cascade.cross_sections import HBARC, annihilation_disc, 
 from littlebang.runners.cascade.kinematics import (
     Vector,
     add,
+    advance,
     boost_track,
     boosted,
+    closest_approach,
     dot,
+    draw_impact_vector,
     momentum,
     pair_momentum,
     position,
@@ -87,9 +90,32 @@ def _daughter_mass(state: Record, kind: Record, barrier: Record, mass: float, ot
             return drawn
 
 
+@inline
+def _inelastic_disc(reactions: Reactions, one: Record, other: Record, mass: float, q: float) -> float:
+    row = reactions.pair_row[one.kind, other.kind]
+    if row == ANNIHILATING:
+        return reactions.scale * annihilation_disc(mass, q, one.mass, other.mass)
+    disc = 0.0
+    for k in range(reactions.pairs[row].first, reactions.pairs[row].last):
+        disc += formation_disc(reactions.formations[k], reactions.kinds, mass, q)
+    return disc
+
+
+@inline
+def _largest_disc(reactions: Reactions, one: Record, other: Record) -> float:
+    """The square of the greatest distance at which two hadrons can collide."""
+    radii = reactions.kinds[one.kind].radius + reactions.kinds[other.kind].radius
+    return min(reactions.pairs[reactions.pair_row[one.kind, other.kind]].limit, radii * radii)
+
+
 @leaf
 def decay(state: Record, tracks: Array, reactions: Reactions, index: int) -> None:
-    """Carry out the foreseen decay of a track."""
+    """Carry out the foreseen decay of a track.
+
+    While hadrons still collide, a decay that has an inverse is its exact reverse in space too: the daughters
+    leave with an impact parameter from the disc of their total cross section. If they left from one point,
+    each formation and decay would pull two hadrons together, and the clusters would shift the yields.
+    """
     parent, first = tracks[index], state.tracks
     channel = reactions.channels[parent.channel]
     for k in range(channel.count):
@@ -102,8 +128,18 @@ def decay(state: Record, tracks: Array, reactions: Reactions, index: int) -> Non
         tracks[first].mass = _daughter_mass(state, leading, channel.barrier, parent.mass, others)
     share_momentum(state, tracks, first, channel.count, momentum(parent), parent.mass)
     where = add(position(parent), momentum(parent), parent.flight)
-    for k in range(first, first + channel.count):
-        launch(state, tracks[k], reactions, where, parent.stop, first)
+    here = there = where
+    if channel.reversible and parent.stop < state.end and parent.mass > channel.threshold:
+        one, other = tracks[first], tracks[first + 1]
+        q = pair_momentum(parent.mass, one.mass, other.mass)
+        disc = reactions.elastic + _inelastic_disc(reactions, one, other, parent.mass, q)
+        impact = draw_impact_vector(
+            state, one, other, parent.mass, min(disc, _largest_disc(reactions, one, other))
+        )
+        here = advance(add(where, impact, 0.5), momentum(one), parent.stop)
+        there = advance(add(where, impact, -0.5), momentum(other), parent.stop)
+    for k in range(channel.count):
+        launch(state, tracks[first + k], reactions, there if k else here, parent.stop, first)
     parent.fate = first
     state.tracks += channel.count
 
@@ -129,7 +165,13 @@ def _annihilation_products(
 
 @inline
 def _choose_products(
-    state: Record, tracks: Array, reactions: Reactions, one: Record, other: Record, mass: float, impact2: float
+    state: Record,
+    tracks: Array,
+    reactions: Reactions,
+    one: Record,
+    other: Record,
+    mass: float,
+    impact2: float,
 ) -> int:
     """Set the kinds and masses of the products and return their number, which is zero if the pair passes.
 
@@ -137,12 +179,7 @@ def _choose_products(
     because the daughters of a decay meet again at small ones.
     """
     row, q = reactions.pair_row[one.kind, other.kind], pair_momentum(mass, one.mass, other.mass)
-    formations = reactions.formations[reactions.pairs[row].first : reactions.pairs[row].last]
-    inelastic = 0.0
-    if row == ANNIHILATING:
-        inelastic = reactions.scale * annihilation_disc(mass, q, one.mass, other.mass)
-    for k in range(len(formations)):
-        inelastic += formation_disc(formations[k], reactions.kinds, mass, q)
+    inelastic = _inelastic_disc(reactions, one, other, mass, q)
     if impact2 >= inelastic + reactions.elastic:
         return 0
     first, left = state.tracks, (inelastic + reactions.elastic) * uniform(state)
@@ -150,10 +187,10 @@ def _choose_products(
         if row == ANNIHILATING:
             _annihilation_products(state, tracks, reactions, one, other)
             return MOST_PRODUCTS
-        for k in range(len(formations)):
-            left -= formation_disc(formations[k], reactions.kinds, mass, q)
+        for k in range(reactions.pairs[row].first, reactions.pairs[row].last):
+            left -= formation_disc(reactions.formations[k], reactions.kinds, mass, q)
             if left < 0.0:
-                tracks[first].kind, tracks[first].mass = formations[k].resonance, mass
+                tracks[first].kind, tracks[first].mass = reactions.formations[k].resonance, mass
                 return 1
     tracks[first].kind, tracks[first].mass = one.kind, one.mass
     tracks[first + 1].kind, tracks[first + 1].mass = other.kind, other.mass
@@ -168,8 +205,7 @@ def collide(state: Record, tracks: Array, reactions: Reactions, action: Record) 
     here, there = boosted(position_at(one, action.time), action.boost), position_at(other, action.time)
     along = action.time * rapidity((here[0] * there[1], here[1] * there[0], 0.0, 0.0))
     apart2 = (here[2] - there[2]) ** 2 + (here[3] - there[3]) ** 2 + along**2
-    limit = reactions.pairs[reactions.pair_row[one.kind, other.kind]].limit
-    if max(apart2, action.impact2) > min(limit, (one.radius + other.radius) ** 2):
+    if max(apart2, action.impact2) > _largest_disc(reactions, one, other):
         return
     incoming = boosted(momentum(one), action.boost)
     mass = sqrt(one.mass**2 + other.mass**2 + 2.0 * dot(incoming, momentum(other)))
@@ -178,8 +214,7 @@ def collide(state: Record, tracks: Array, reactions: Reactions, action: Record) 
         return
     share_momentum(state, tracks, first, count, add(incoming, momentum(other), 1.0), mass)
     if count != 2:
-        plus, minus = sqrt(here[0] * there[0]), sqrt(here[1] * there[1])
-        here = there = plus, minus, 0.5 * (here[2] + there[2]), 0.5 * (here[3] + there[3])
+        here = there = closest_approach(here, incoming, one.mass, there, momentum(other), other.mass)[1]
     for k in range(count):
         launch(state, tracks[first + k], reactions, there if k else here, action.time, first)
     if count == 2:

@@ -64,29 +64,34 @@ def rapidity(a: Vector) -> float:
 
 
 @inline
+def advance(x: Vector, p: Vector, tau: float) -> Vector:
+    """Where the line through x along p has the proper time sqrt(x+ x-) = tau."""
+    mt2, along = p[0] * p[1], 0.5 * (x[0] * p[1] + x[1] * p[0])
+    return add(x, p, (sqrt(along * along + mt2 * (tau * tau - x[0] * x[1])) - along) / mt2)
+
+
+@inline
 def position_at(track: Record, tau: float) -> Vector:
-    """Where the line of a track has the proper time sqrt(x+ x-) = tau."""
-    mt2 = track.pp * track.pm
-    along = 0.5 * (track.xp * track.pm + track.xm * track.pp)
-    flight = (sqrt(along * along + mt2 * (tau * tau - track.xp * track.xm)) - along) / mt2
-    return add(position(track), momentum(track), flight)
+    return advance(position(track), momentum(track), tau)
+
+
+@inline
+def _flights(gap: Vector, p1: Vector, mass1: float, p2: Vector, mass2: float) -> tuple[float, float]:
+    """The f1 and f2 that make gap + f1 p1 - f2 p2 orthogonal to both momenta."""
+    along1, along2, product = dot(gap, p1), dot(gap, p2), dot(p1, p2)
+    inverse = 1.0 / (product * product - (mass1 * mass2) ** 2)
+    return (along1 * mass2**2 - along2 * product) * inverse, (along1 * product - along2 * mass1**2) * inverse
 
 
 @inline
 def closest_approach(
     x1: Vector, p1: Vector, mass1: float, x2: Vector, p2: Vector, mass2: float
 ) -> tuple[float, Vector]:
-    """The squared impact parameter in the pair's rest frame, and the point midway between the two there.
-
-    The hadrons are then at x1 + f1 p1 and x2 + f2 p2, whose difference is orthogonal to both momenta.
-    """
+    """The squared impact parameter in the pair's rest frame, and the point midway between the two there."""
     gap = add(x1, x2, -1.0)
-    along1, along2, product = dot(gap, p1), dot(gap, p2), dot(p1, p2)
-    inverse = 1.0 / (product * product - (mass1 * mass2) ** 2)
-    flight1 = (along1 * mass2 * mass2 - along2 * product) * inverse
-    flight2 = (along1 * product - along2 * mass1 * mass1) * inverse
+    flight1, flight2 = _flights(gap, p1, mass1, p2, mass2)
     middle = add(add(add(x2, gap, 0.5), p1, 0.5 * flight1), p2, 0.5 * flight2)
-    return flight2 * along2 - flight1 * along1 - dot(gap, gap), middle
+    return flight2 * dot(gap, p2) - flight1 * dot(gap, p1) - dot(gap, gap), middle
 
 
 @inline
@@ -117,6 +122,19 @@ def _emit(state: Record, total: Vector, mass: float, emitted: float, remaining: 
         (energy - qz) * total[1] / mt,
         qx + push * total[2],
         qy + push * total[3],
+    )
+
+
+@inline
+def draw_impact_vector(state: Record, one: Record, other: Record, mass: float, disc: float) -> Vector:
+    """A point of the disc, of squared radius `disc`, that is normal to two momenta in their rest frame."""
+    p1, p2 = momentum(one), momentum(other)
+    ray = _emit(state, add(p1, p2, 1.0), mass, 0.0, 0.0)
+    flight1, flight2 = _flights(ray, p1, one.mass, p2, other.mass)
+    normal = add(add(ray, p1, flight1), p2, -flight2)
+    length2, wanted2 = -dot(normal, normal), disc * uniform(state)
+    return (
+        add((0.0, 0.0, 0.0, 0.0), normal, sqrt(wanted2 / length2)) if length2 > 0.0 else (0.0, 0.0, 0.0, 0.0)
     )
 
 

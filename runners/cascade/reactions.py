@@ -39,7 +39,8 @@ KIND = np.dtype(
 CHANNEL = np.dtype(
     [
         ("threshold", "f8"),
-        ("count", "i8"),
+        ("count", "i4"),
+        ("reversible", "?"),  # a resonance into two hadrons
         ("daughters", "u4", MOST_DAUGHTERS),
         ("barrier", BARRIER),
         ("widths", "f4", BINS + 1),
@@ -97,6 +98,8 @@ def _channels(hadrons: HadronList) -> Array:
     channels = np.zeros(len(listed.parent), CHANNEL)
     channels["threshold"], channels["widths"] = listed.threshold, listed.widths
     channels["count"] = (listed.daughters >= 0).sum(axis=1)
+    hadronic = listed.daughters.max(axis=1) < len(hadrons.names)
+    channels["reversible"] = (channels["count"] == 2) & (listed.strength > 0) & hadronic
     channels["daughters"] = np.maximum(listed.daughters, 0)
     channels["barrier"]["orbital"] = listed.orbital
     channels["barrier"]["polynomial"] = BARRIER_POLYNOMIALS[listed.orbital]
@@ -107,7 +110,7 @@ def _formations(hadrons: HadronList, kinds: Array, channels: Array, scale: float
     """The inverse of each decay into two hadrons, sorted by those, and the two kinds (formations, 2)."""
     listed, spins = hadrons.channels, hadrons.species.degeneracy
     partners = np.sort(listed.daughters[:, :2], axis=1)
-    chosen = np.flatnonzero((channels["count"] == 2) & (listed.strength > 0) & (partners[:, 1] < len(spins)))
+    chosen = np.flatnonzero(channels["reversible"])
     chosen = chosen[np.lexsort(partners[chosen].T)]
     (one, other), parent = partners[chosen].T, listed.parent[chosen]
     counting = np.where(one == other, 2, 1) * spins[parent] / (spins[one] * spins[other])

@@ -1,9 +1,8 @@
 """Finds and books the possible collisions of paths that have just entered the tree.
 
-Four sieves pass lists to each other: groups of blocks and blocks by their boxes, paths by their least distance,
-and tracks by their covariant closest approach. Each only drops pairs that cannot collide in this step. An entry
-holds the number of a query above that of a group, block or slot, so that one loop without branches serves many
-queries.
+Four sieves pass lists to each other: groups and blocks by their boxes, paths by their least distance, and
+tracks by their covariant closest approach. Each only drops pairs that cannot collide in this step. An entry
+holds the number of a query above that of a group, block or slot, so that one loop serves many queries.
 """
 
 from math import ceil, exp, floor, sqrt
@@ -15,11 +14,11 @@ from littlebang.runners.cascade.cross_sections import bound_bin
 from littlebang.runners.cascade.kinematics import closest_approach, dot, momentum, position
 from littlebang.runners.cascade.lanes import WIDTH, append_lanes, greater, lesser, load, load_bytes
 from littlebang.runners.cascade.reactions import Reactions
-from littlebang.runners.cascade.workspace import FULL, Record, Workspace
+from littlebang.runners.cascade.workspace import FULL, MOST_TRACKS, Record, Workspace
 from littlebang.runners.jit import inline
 from littlebang.runners.model import Array
 
-_PLACE_BITS = 27
+_PLACE_BITS = (4 * MOST_TRACKS - 1).bit_length()  # a workspace has just over two slots per track
 _PLACE = (1 << _PLACE_BITS) - 1
 _QUERIES_AT_ONCE = 1 << (32 - _PLACE_BITS)
 _JUST_AFTER = 1.0 + 1e-12  # keeps hadrons that start from one point from colliding there for ever
@@ -31,7 +30,10 @@ def add_queries(state: Record, work: Workspace, index: int, count: int) -> int:
     path, length = work.paths[index], state.begin * state.period
     first = last = 0
     if length > 0.0:
-        first, last = ceil((state.lowest - path.high[2]) / length), floor((state.highest - path.low[2]) / length)
+        first, last = (
+            ceil((state.lowest - path.high[2]) / length),
+            floor((state.highest - path.low[2]) / length),
+        )
     if count + last - first >= len(work.queries):
         state.status = FULL
         return 0
@@ -80,7 +82,9 @@ def _descend(state: Record, entries: Array, masks: Array, count: int, children: 
         if found + WIDTH > len(children):
             state.status = FULL
             return 0
-        found = append_lanes(children, found, masks[k], (entries[k] & ~_PLACE) | (entries[k] & _PLACE) * WIDTH)
+        found = append_lanes(
+            children, found, masks[k], (entries[k] & ~_PLACE) | (entries[k] & _PLACE) * WIDTH
+        )
     return found
 
 
@@ -97,7 +101,8 @@ def _book_if_close(state: Record, work: Workspace, reactions: Reactions, query: 
     bound = reactions.pairs[reactions.pair_row[one.kind, other.kind]].bound[np.uint32(bound_bin(s))]
     # One number, so that there is one branch to predict.
     margin = min(
-        bound * bound * s - max(impact2 - reactions.elastic, 0.0) ** 2 * (product**2 - (one.mass * other.mass) ** 2),
+        bound * bound * s
+        - max(impact2 - reactions.elastic, 0.0) ** 2 * (product**2 - (one.mass * other.mass) ** 2),
         tau2 - max(max(one.start, other.start) * _JUST_AFTER, state.begin) ** 2,
         min(one.stop, other.stop, state.end) ** 2 - tau2,
         abs(one.origin - other.origin) - 0.5,
@@ -111,7 +116,7 @@ def _book_if_close(state: Record, work: Workspace, reactions: Reactions, query: 
 
 @inline
 def search(state: Record, work: Workspace, reactions: Reactions, queries: int) -> None:
-    """Book the possible collisions of the first `queries` with the paths that entered the tree before them."""
+    """Book the possible collisions of the first `queries` with the paths that entered before them."""
     tree = work.tree
     entries, children, masks = tree.found[0], tree.found[1], tree.found[2]
     for first in range(0, queries, _QUERIES_AT_ONCE):

@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from littlebang.runners.cascade.lanes import WIDTH
-from littlebang.runners.model import Array
+from littlebang.runners.model import Array, SimulationError
 
 Record = Any
 """One element of a structured array."""
 
 DONE, FULL, OUTPUT_FULL, UNKNOWN_CODE, BAD_VECTOR, BAD_MASS, OUTSIDE_CONE = range(7)
 MOST_PRODUCTS = 5
+MOST_TRACKS = 2**25
 FAMILIES = 16
 """Species fall into this many families, towards each of which a hadron has one reach."""
 _CACHE_LINE = 64
@@ -49,7 +50,11 @@ PATH = np.dtype(
 """The part of a track within one step, as a straight line in the coordinates of `tree`."""
 
 BLOCK = np.dtype(
-    [*((name, "f4", WIDTH) for name in _LINE), ("track", "u4", WIDTH), ("reaches", "u4", (FAMILIES // 4, WIDTH))],
+    [
+        *((name, "f4", WIDTH) for name in _LINE),
+        ("track", "u4", WIDTH),
+        ("reaches", "u4", (FAMILIES // 4, WIDTH)),
+    ],
     align=True,
 )
 """`WIDTH` paths that lie close together."""
@@ -128,7 +133,9 @@ def _aligned(count: int, dtype: np.dtype[Any]) -> Array:
 
 
 def allocate(tracks: int) -> Workspace:
-    """Room for an event of this many tracks. Most of it is never touched, and so costs no memory."""
+    """Room for an event of this many tracks. What is never touched costs no memory."""
+    if tracks > MOST_TRACKS:
+        raise SimulationError(f"An event needs room for more than {MOST_TRACKS} tracks in the cascade.")
     groups = tracks // (WIDTH * WIDTH // 2) + 2
     return Workspace(
         state=np.zeros(1, STATE),

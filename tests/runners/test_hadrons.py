@@ -85,7 +85,9 @@ def test_every_mass_has_an_open_channel():
     lightest = np.array([*edges[:, 0], *hadrons.end_product_masses, 0.0])
     assert np.allclose(channels.threshold, lightest[channels.daughters].sum(axis=1))
     widths = np.zeros_like(edges)
-    np.add.at(widths, channels.parent, channels.widths * (edges[channels.parent] > channels.threshold[:, None]))
+    np.add.at(
+        widths, channels.parent, channels.widths * (edges[channels.parent] > channels.threshold[:, None])
+    )
     assert (widths[hadrons.force != Force.NONE] > 0).all()
 
 
