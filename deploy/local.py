@@ -14,6 +14,7 @@ from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster, Security
 
 LOOPBACK = "127.0.0.1"
+START_SECONDS = 300
 
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _CONFIG = {
@@ -27,6 +28,12 @@ _CONFIG = {
     "distributed.admin.large-graph-warning-threshold": "1GB",
     **{f"distributed.nanny.pre-spawn-environ.{name}": 1 for name in _THREAD_LIMITS},
 }
+
+
+class _NamedCluster(LocalCluster):
+    def _new_worker_name(self, worker_number: int) -> str:
+        # Dask's default is a bare number, which a task cannot wait for while that worker restarts.
+        return f"worker-{worker_number}"
 
 
 @contextmanager
@@ -64,8 +71,8 @@ def local_cluster(workers: int | None = None) -> Iterator[Client]:
         stack.enter_context(dask.config.set(temporary_directory=scratch))
         security = Security.temporary()
         with _interrupts_blocked():
-            cluster = LocalCluster(
-                n_workers=workers or CPU_COUNT,
+            cluster = _NamedCluster(
+                n_workers=0,  # Only those that `scale` adds get our names.
                 threads_per_worker=1,
                 processes=True,
                 memory_limit=0,
@@ -79,4 +86,7 @@ def local_cluster(workers: int | None = None) -> Iterator[Client]:
             stack.enter_context(cluster)
             client = Client(cluster, security=security, set_as_default=False)
             stack.callback(client.close)
+        count = workers or CPU_COUNT
+        cluster.scale(count)
+        client.wait_for_workers(count, timeout=START_SECONDS)
         yield client

@@ -199,6 +199,12 @@ def load_campaign(file: Path | str) -> Campaign:
                     f"{path}: calibration.{name}.groups: no row of {setup.table.path.name} has the group "
                     f"{group!r}. {suggest(group, filter(None, measurements.groups))}"
                 )
+            for row, other in enumerate(measurements.groups):
+                if other not in (calibration.groups or ()) and other.casefold() == group.casefold():
+                    raise InputError(
+                        f"{setup.table.place(row)}: calibration {name!r} would leave this row out, because "
+                        f"its group is {other!r} and not {group!r}. Spell them alike."
+                    )
     return Campaign(
         **vars(setup),
         design=settings.design,

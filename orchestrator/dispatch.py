@@ -52,13 +52,13 @@ class Dispatcher:
     def __init__(self, client: Client, ledger: Ledger, groups: Iterable[Sequence[Job]]) -> None:
         self._client, self._ledger, self._groups = client, ledger, iter(groups)
         workers = client.scheduler_info(n_workers=-1)["workers"].values()
-        self._backlogs: dict[object, deque[Job]] = {worker["name"]: deque() for worker in workers}
-        self._running: dict[Future, tuple[object, list[Job]]] = {}
+        self._backlogs: dict[str, deque[Job]] = {worker["name"]: deque() for worker in workers}
+        self._running: dict[Future, tuple[str, list[Job]]] = {}
         self._finished: SimpleQueue[Future] = SimpleQueue()
         self._batch_size = 1
         self._deaths: Counter[str] = Counter()
 
-    def _feed(self, worker: object) -> None:
+    def _feed(self, worker: str) -> None:
         backlog = self._backlogs[worker]
         while len(backlog) < self._batch_size and (group := next(self._groups, None)) is not None:
             backlog.extend(group)
@@ -73,7 +73,7 @@ class Dispatcher:
             self._running[future] = worker, jobs
             future.add_done_callback(self._finished.put)
 
-    def _after_death(self, worker: object, jobs: list[Job]) -> int:
+    def _after_death(self, worker: str, jobs: list[Job]) -> int:
         """Queue again what a dead worker left undone. Returns how many of its jobs are settled."""
         self._ledger.refresh(fold=True)
         left = [job for job in jobs if self._ledger.find(job.key, job.needs) is None]

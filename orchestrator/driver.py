@@ -73,13 +73,19 @@ class _Driver:
 
     def select_results(self) -> None:
         """Leave in view only results that belong to the campaign as it is now."""
-        self.keys = inference.result_keys(self.plan)
-        dropped = [f"calibrations/{name}" for name in self.store.children("calibrations")]
-        before = {group: self.store.attributes(group).get("key") for group in [*self.keys, *dropped]}
+        store, simulations = self.store, inference.simulations_key(self.plan)
+        outputs = store.lookup("simulations", simulations).get("checksum")
+        self.keys = {"simulations": simulations} | inference.result_keys(self.campaign, outputs)
+        stored = [f"calibrations/{name}" for name in store.children("calibrations")]
+        before = {group: store.attributes(group).get("key") for group in [*self.keys, *stored]}
         if {group: key for group, key in before.items() if key} != self.keys:
-            (self.store.folder / "report.html").unlink(missing_ok=True)
+            (store.folder / "report.html").unlink(missing_ok=True)
+        # The last results go first, so that none is ever seen beside inputs that are not its own.
         for group in reversed(before):
-            self.store.select(group, self.keys.get(group))
+            if before[group] != self.keys.get(group):
+                store.select(group, None)
+        for group, key in self.keys.items():
+            store.select(group, key)
         if not self.store.attributes("campaign"):
             self.store.save("campaign", self.keys["campaign"], inference.describe(self.campaign))
 
@@ -114,6 +120,7 @@ class _Driver:
         self.select_results()
         if not self.store.attributes("simulations"):
             self.store.save("simulations", self.keys["simulations"], gather(plan))
+            self.select_results()
         facts = self.store.attributes("simulations")
         self.status.cpu_hours, self.status.failure_count = facts["cpu_hours"], facts["failure_count"]
         self.status.failures = [Failure(**failure) for failure in facts["failures"]]

@@ -31,15 +31,20 @@ def _scale(campaign: Campaign) -> Array | None:
     return campaign.measurements.errors if campaign.settings.emulator.scaling == "error" else None
 
 
-def result_keys(plan: Plan) -> dict[str, str]:
-    """For each group of results, a hash of all that it depends on, given the records that exist now."""
-    campaign, data, scale = plan.campaign, plan.campaign.measurements, _scale(plan.campaign)
+def simulations_key(plan: Plan) -> str:
+    """A hash of all that the table of outputs depends on, given the records that exist now."""
     reduced = [(point.key, plan.reductions.find(point.key)) for point in plan.points]
     states = [(key, entry and entry.failed) for key, entry in reduced]
     failed = [
         job.key for p in plan.points for job, e in zip(p.jobs, plan.entries(p), strict=True) if e and e.failed
     ]
-    simulations = fingerprint(states, failed, campaign.design.points, [*campaign.parameters], campaign.names)
+    campaign = plan.campaign
+    return fingerprint(states, failed, campaign.design.points, [*campaign.parameters], campaign.names)
+
+
+def result_keys(campaign: Campaign, simulations: str | None) -> dict[str, str]:
+    """The keys of the other groups. They follow the checksum of the outputs, however those came about."""
+    data, scale = campaign.measurements, _scale(campaign)
     emulator = fingerprint(
         EMULATOR_VERSION,
         simulations,
@@ -51,7 +56,6 @@ def result_keys(plan: Plan) -> dict[str, str]:
     labels = {name: parameter.label for name, parameter in campaign.parameters.items()}
     keys = {
         "campaign": fingerprint(campaign.text, campaign.path.name, campaign.names, measured, priors, labels),
-        "simulations": simulations,
         "emulator": emulator,
     }
     for name, settings in campaign.calibrations.items():

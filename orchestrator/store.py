@@ -138,6 +138,11 @@ class Store:
         with self.committing(group) as staged:
             zarr.create_group(staged, zarr_format=3, attributes=attributes)
 
+    def lookup(self, group: str, key: str) -> dict[str, Any]:
+        """The attributes of the result with this key, at `group` or in the archive; none if there is none."""
+        current = self.attributes(group)
+        return current if current.get("key") == key else self.attributes(f"archive/{key}")
+
     def select(self, group: str, key: str | None) -> bool:
         """Make `group` the result with this key if there is one, and else empty. Others go to the archive."""
         current = self.attributes(group).get("key")

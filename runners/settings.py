@@ -37,17 +37,17 @@ def _tables_in(annotation: Any) -> Iterator[type[BaseModel]]:
             yield from _tables_in(argument)
 
 
-def _labels(table: type[BaseModel]) -> list[object]:
+def _labels(table: type[BaseModel], *, tagged: bool) -> list[object]:
     """What pydantic may call `table` as a member of a union: its name, or a value of its `kind` or `form`."""
     tags = [table.model_fields[tag].annotation for tag in ("kind", "form") if tag in table.model_fields]
-    return [table.__name__, *(value for tag in tags for value in get_args(tag))]
+    return [table.__name__, *(value for tag in tags for value in get_args(tag) if tagged)]
 
 
 def _follow(schema: type[BaseModel], location: tuple[int | str, ...]) -> tuple[list[str], list[str]]:
     """The path as the user wrote it, without pydantic's union labels, and the keys allowed at its end."""
     tables, path, allowed = [schema], [], []
     for step in map(str, location):
-        if len(tables) > 1 and (chosen := [table for table in tables if step in _labels(table)]):
+        if chosen := [table for table in tables if step in _labels(table, tagged=len(tables) > 1)]:
             tables = chosen
         elif not _TYPE_LABEL.fullmatch(step) or (tables and step in tables[0].model_fields):
             path.append(step)

@@ -158,7 +158,7 @@ def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, R
             found = sum(_plain(name) in plain for name in required)
             wide = len(names) >= max(data_width, 2)
             # Spaces also split titles, so they separate columns only where nothing else does.
-            rank = (found, wide, delimiter != " ", not _is_comment(cells) or bool(found), -line, len(names))
+            rank = (found, wide, delimiter != " ", not _is_comment(cells), -line, len(names))
             candidates.append((rank, delimiter, (line, names)))
     if not candidates:
         raise ModelInputError(f"{path}: the file is empty.")
