@@ -12,9 +12,20 @@ from littlebang.runners.cascade.interactions import collide, decay
 from littlebang.runners.cascade.kinematics import boost_track
 from littlebang.runners.cascade.reactions import Reactions
 from littlebang.runners.cascade.search import add_queries, search
-from littlebang.runners.cascade.tree import FILL, arrange_paths, clear_tree, insert, next_block, remove, trace
+from littlebang.runners.cascade.tree import (
+    FILL,
+    arrange_paths,
+    clear_tree,
+    insert,
+    locate_paths,
+    next_block,
+    remove,
+    trace,
+)
 from littlebang.runners.cascade.workspace import DONE, FULL, MOST_PRODUCTS, Record, Workspace
 from littlebang.runners.jit import inline, leaf
+
+_LONGEST_SWEEP = 1.5  # a step is cut short if its paths are longer than this many mean distances
 
 
 @leaf
@@ -102,9 +113,9 @@ def _step(state: Record, work: Workspace, reactions: Reactions, count: int) -> N
 
 
 @inline
-def step_length(tau: float) -> float:
-    """The default length of a step that begins at `tau`, in fm. It affects the speed alone."""
-    return min(tau, 1.5 + tau * tau / 60.0)
+def _longest_step(tau: float) -> float:
+    """In fm. Steps grow as a fireball thins out and its motion becomes orderly."""
+    return min(4.0 * tau, 2.5 + tau**3 / 1200.0)
 
 
 @leaf
@@ -115,12 +126,18 @@ def evolve(state: Record, work: Workspace, reactions: Reactions, end_time: float
         state.end = min(state.end, work.tracks[k].start)
     while state.end < end_time and state.status == DONE:
         state.begin = state.end
-        state.end = min(state.begin + step * step_length(state.begin), end_time)
         for index in range(listed, state.tracks):
             work.live[live] = index
             live += 1
         listed = state.tracks
-        live, count = _trace_all(state, work, live)
+        length = step * _longest_step(state.begin)
+        while True:
+            state.end = min(state.begin + length, end_time)
+            live, count = _trace_all(state, work, live)
+            sweep = locate_paths(state, work.paths, count, work.keys) if count else 0.0
+            if not sweep > step * _LONGEST_SWEEP:
+                break
+            length = 0.7 * (state.end - state.begin) * step * _LONGEST_SWEEP / sweep
         if count:
-            arrange_paths(work.paths, count, work.order, work.keys, work.tree.found)
+            arrange_paths(work.keys, count, work.order, work.tree.found)
             _step(state, work, reactions, count)

@@ -6,6 +6,9 @@ Coordinates expand with the fireball. In a step that begins at the proper time t
 
 so hadrons that merely stream outwards almost stand still, and late steps can be long. A track is nearly
 straight in them. Its path is the chord, with a slack that covers the bend and float32 rounding.
+
+A fireball that is wide for its age expands more slowly than that, and its paths all drift inwards. The boxes
+undo this by dividing x and y by 1 - drift * time. That keeps both monotonic, so the ends still bound a path.
 """
 
 from math import inf, sqrt
@@ -48,8 +51,12 @@ def trace(state: Record, track: Record, index: int, path: Record) -> None:
 
 
 @inline
-def _point(path: Record, time: float) -> Triple:
-    return path.x + path.vx * time, path.y + path.vy * time, path.z + path.vz * time
+def _point(state: Record, path: Record, time: float) -> tuple[Triple, float]:
+    """A point of a path in the coordinates of the boxes, and their transverse stretch there."""
+    exact = np.float64(time)
+    stretch = 1.0 / (1.0 - state.drift * exact)
+    x, y, z = path.x + path.vx * exact, path.y + path.vy * exact, path.z + path.vz * exact
+    return (x * stretch, y * stretch, z), stretch
 
 
 @leaf
@@ -75,11 +82,33 @@ def _sort(order: Array, keys: Array, scratch: Array, first: int, last: int, bins
 
 
 @leaf
-def arrange_paths(paths: Array, count: int, order: Array, keys: Array, scratch: Array) -> None:
+def locate_paths(state: Record, paths: Array, count: int, keys: Array) -> float:
+    """Fit the drift and put the middle of each path into `keys`.
+
+    Returns the mean length of a path over the mean distance between paths, which sets the cost of a search.
+    """
+    inward = size = 0.0
+    for k in range(count):
+        path = paths[k]
+        duration = (path.end - path.begin) ** 2
+        inward -= duration * (path.x * path.vx + path.y * path.vy)
+        size += duration * (path.x * path.x + path.y * path.y)
+    state.drift = min(max(inward / (size + _INSTANT), 0.0), 1.0 / state.begin)
+    length = 0.0
+    for k in range(count):
+        a, b = _point(state, paths[k], paths[k].begin)[0], _point(state, paths[k], paths[k].end)[0]
+        keys[0, k], keys[1, k], keys[2, k] = 0.5 * (a[0] + b[0]), 0.5 * (a[1] + b[1]), 0.5 * (a[2] + b[2])
+        length += abs(a[0] - b[0]) + abs(a[1] - b[1]) + abs(a[2] - b[2])
+    # An even spread has the extent sqrt(12) times its standard deviation.
+    volume = 12.0**1.5 * _spread(keys[0], count) * _spread(keys[1], count) * _spread(keys[2], count)
+    return length / (3.0 * count) * (count / volume) ** (1.0 / 3.0)
+
+
+@leaf
+def arrange_paths(keys: Array, count: int, order: Array, scratch: Array) -> None:
     """Order the paths so that each run of `FILL` is compact: slabs in z, cut into rods in x, sorted in y."""
     for k in range(count):
         order[k] = k
-        keys[0, k], keys[1, k], keys[2, k] = _point(paths[k], 0.5 * (paths[k].begin + paths[k].end))
     spreads = _spread(keys[0], count), _spread(keys[1], count), _spread(keys[2], count)
     blocks = count / FILL
     side = (spreads[0] * spreads[1] * spreads[2] / blocks) ** (1.0 / 3.0)
@@ -162,10 +191,14 @@ def _widen(boxes: Array, index: int, path: Record) -> None:
 @inline
 def insert(state: Record, tree: Tree, path: Record, kind: Record, block: int) -> int:
     """Complete a path, put it into `block` or its overflow, and return its slot."""
-    a, b = _point(path, path.begin), _point(path, path.end)
-    radius = np.float32(kind.radius) * path.shrink + path.slack
+    (a, early), (b, late) = _point(state, path, path.begin), _point(state, path, path.end)
+    radius = kind.radius * path.shrink + path.slack
     for axis in range(3):
-        path.low[axis], path.high[axis] = min(a[axis], b[axis]) - radius, max(a[axis], b[axis]) + radius
+        at_a, at_b = (radius * early, radius * late) if axis < 2 else (radius, radius)
+        path.low[axis], path.high[axis] = (
+            min(a[axis] - at_a, b[axis] - at_b),
+            max(a[axis] + at_a, b[axis] + at_b),
+        )
     rooms = tree.block_room
     while not rooms[block].free:
         if rooms[block].spare < 0:

@@ -85,13 +85,13 @@ STATE = np.dtype(
     [
         ("random", "u8"),
         ("period", "f8"),  # zero if open
-        *((name, "f8") for name in ("begin", "end", "lowest", "highest", "buckets_per_time")),
+        *((name, "f8") for name in ("begin", "end", "lowest", "highest", "drift", "buckets_per_time")),
         *((name, "i8") for name in ("status", "culprit", "tracks", "groups", "actions", "bucket", "buckets")),
         ("scratch", "f8", MOST_PRODUCTS),
     ],
     align=True,
 )
-"""Counters, the step from `begin` to `end`, and the range in z of the paths in the search tree."""
+"""Counters, the step from `begin` to `end`, and the range in z and the drift of the search tree."""
 
 
 class Tree(NamedTuple):

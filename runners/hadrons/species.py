@@ -21,4 +21,4 @@ class Species:
     mass_edges: Array
     """(species, bins + 1): rising edges of mass bins. All equal the pole mass where the width is ignored."""
     mass_weights: Array
-    """(species, bins): the vacuum spectral function, as the probability of each bin. It is flat within one."""
+    """(species, bins): the vacuum spectral function, as the probability of each bin, flat within it."""

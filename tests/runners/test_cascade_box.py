@@ -30,7 +30,7 @@ def slab_history(hadrons, reactions, densities, rng):
     gas = Particles(
         offsets=np.array([0, count]), pdg=pdg, position=position, momentum=momentum, period=LENGTH / START
     )
-    return run_batch(gas, rng, reactions, end_time=START + DURATION, step=2 / START)[1]
+    return run_batch(gas, rng, reactions, end_time=START + DURATION, step=1)[1]
 
 
 def in_core(tracks, tau):
