@@ -15,6 +15,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 from filelock import FileLock
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -45,11 +47,33 @@ def _source_hash(folder: Path) -> str:
     return hashlib.blake2b(sources, digest_size=8).hexdigest()
 
 
+class _SelfContainedLibrary(JITCodeLibrary):
+    """A kernel's machine code, which calls only its own copies of other kernels.
+
+    Numba optimises each copy anew, so copies can round differently, and it leaves the choice among them to
+    the linker. A process that has compiled the kernels would then differ from one that has loaded them.
+    """
+
+    def _optimize_final_module(self) -> None:
+        super()._optimize_final_module()  # type: ignore[misc]
+        for function in self._final_module.functions:  # type: ignore[attr-defined]
+            if function.name.startswith("_ZN") and function.linkage.name == "linkonce_odr":
+                function.linkage = "internal"
+
+
+class _Pipeline(Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _SelfContainedLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
+
+
 def _compile(function: Function, fastmath: set[str] | bool = _FAST, **options: Any) -> Function:
     shared = numba.config.CACHE_DIR  # type: ignore[attr-defined]
     own = cache_folder() / _source_hash(Path(inspect.getfile(function)).parent)
     numba.config.CACHE_DIR = str(own)  # type: ignore[attr-defined]
     try:
+        options |= {"pipeline_class": _Pipeline}
         decorate = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=fastmath, **options)
         return cast(Function, decorate(function))
     finally:
