@@ -2,18 +2,21 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
-from typing import Any, TypeVar
+from typing import Any
 
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-Result = TypeVar("Result")
 Progress = Callable[[int, int], None]
 """Is told the work done and the work in all."""
 
 
 def map_on(
-    executor: Executor | None, function: Callable[..., Result], *items: Iterable[Any]
-) -> Iterator[Result]:
-    """`map`, on an executor if there is one."""
+    executor: Executor | None, function: Callable[..., Array], *items: Iterable[Any]
+) -> Iterator[Array]:
+    """`map`, on an executor if there is one.
+
+    Results are arrays, and the same input gives the same calls in the same order. So an executor can store
+    the results, and replay them after an interruption.
+    """
     return executor.map(function, *map(list, items)) if executor else map(function, *items)

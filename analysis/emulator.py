@@ -24,8 +24,8 @@ DEFAULT_MOST_COMPONENTS = 10
 _ROWS_AT_ONCE = 1024
 
 
-def _fit_process(x: Array, z: Array) -> GaussianProcess:
-    return GaussianProcess().fit(x, z)
+def _fit_hyperparameters(x: Array, z: Array) -> Array:
+    return GaussianProcess().fit(x, z).theta_
 
 
 class Emulator(MultiOutputMixin, RegressorMixin, BaseEstimator):
@@ -71,8 +71,10 @@ class Emulator(MultiOutputMixin, RegressorMixin, BaseEstimator):
         scores = self.loadings_[:kept] @ scaled.T / np.sqrt(self.eigenvalues_[:kept, None])
         self.processes_: list[GaussianProcess] = []
         progress(0, kept)
-        for process in map_on(executor, _fit_process, repeat(self._to_unit(X), kept), scores):
-            self.processes_.append(process)
+        unit = self._to_unit(X)
+        thetas = map_on(executor, _fit_hyperparameters, repeat(unit, kept), scores)
+        for theta, score in zip(thetas, scores, strict=True):
+            self.processes_.append(GaussianProcess(theta=theta).fit(unit, score))
             progress(len(self.processes_), kept)
         return self
 

@@ -24,6 +24,8 @@ EFFECTIVE_PER_WALKER = 15
 """Shorter walks than this many autocorrelation times give no reliable estimate of that time."""
 
 _FIRST_ROUND = 600
+_LONGEST_PIECE = 1200
+"""Steps. An interruption costs one piece."""
 _MOST_DRAWS_PER_WALKER = 400
 _ANNEALED_PER_WALKER = 4
 _STEPS_PER_TEMPERATURE = 12
@@ -132,12 +134,12 @@ def sample_posterior(
     walks = np.empty((ENSEMBLES, walkers, 0, len(prior.low)))
     steps, thin, goal = 0, 1 if max_steps < _FIRST_ROUND else 4, min(_FIRST_ROUND, max_steps)
     while True:
-        draws = -((steps - goal) // thin)
-        new = list(
-            map_on(executor, partial(_walk, target, draws=draws, thin=thin), starts, streams(steps + 1))
-        )
-        starts, steps = [walk[:, -1] for walk in new], steps + draws * thin
-        walks = np.concatenate([walks, new], axis=2)
+        while steps < goal:
+            draws = max(min(-((steps - goal) // thin), _LONGEST_PIECE // thin), 1)
+            walk = partial(_walk, target, draws=draws, thin=thin)
+            new = list(map_on(executor, walk, starts, streams(steps + 1)))
+            starts, steps = [piece[:, -1] for piece in new], steps + draws * thin
+            walks = np.concatenate([walks, new], axis=2)
         if walks.shape[2] > most_draws:
             walks, thin = walks[:, :, (walks.shape[2] - 1) % 2 :: 2], 2 * thin
 

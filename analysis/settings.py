@@ -43,6 +43,8 @@ class DesignSettings(_Table):
     points: int = Field(ge=2, le=10**7)
     validation: int = Field(default=0, ge=0, le=10**6)
     method: Literal["sobol", "lhs"] = "sobol"
+    from_posterior: str | None = None
+    """The calibration whose posterior gives the training points that are added."""
     max_failed: float = Field(default=0.5, ge=0, le=1)
     """The share of training points that may be lost before the campaign counts as failed."""
 

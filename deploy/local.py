@@ -1,92 +1,79 @@
-"""A Dask cluster of processes on this machine."""
+"""A worker on this machine, supervised like a batch job."""
 
-import logging
-import signal
+import os
+import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from multiprocessing import resource_tracker
-from types import ModuleType
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
-import dask
 from dask.system import CPU_COUNT
-from distributed import Client, LocalCluster, Security
 
-LOOPBACK = "127.0.0.1"
-START_SECONDS = 300
-
-_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-_CONFIG = {
-    # The caller hears of each death of a worker, and decides what to run again.
-    "distributed.scheduler.allowed-failures": 0,
-    # A model that holds the GIL silences its worker's heartbeat, but is not dead.
-    "distributed.scheduler.worker-ttl": None,
-    # A model may start processes of its own.
-    "distributed.worker.daemon": False,
-    "distributed.worker.profile.enabled": False,
-    "distributed.admin.large-graph-warning-threshold": "1GB",
-    **{f"distributed.nanny.pre-spawn-environ.{name}": 1 for name in _THREAD_LIMITS},
-}
+from littlebang.deploy.job_logs import tail
+from littlebang.deploy.pool import LOOPBACK, Job, Pool, new_credentials, own_scheduler
+from littlebang.deploy.profile import LocalProfile
+from littlebang.deploy.slots import import_path
+from littlebang.deploy.supervisor import Supervisor, connection_line
 
 
-class _NamedCluster(LocalCluster):
-    def _new_worker_name(self, worker_number: int) -> str:
-        # Dask's default is a bare number, which a task cannot wait for while that worker restarts.
-        return f"worker-{worker_number}"
+class _Processes:
+    """Each worker has a session of its own, which leaves Ctrl-C to the driver, and ends with its input."""
 
+    def __init__(self, logs: Path) -> None:
+        self.connection = ""
+        self._logs = logs
+        self._processes: dict[str, subprocess.Popen[str]] = {}
+        self._early: subprocess.Popen[str] | None = self._spawn("worker-1")
+        """The first does its imports while the scheduler starts."""
 
-@contextmanager
-def _main_module_hidden() -> Iterator[None]:
-    """Keep new processes from running the user's script again, as multiprocessing would have them do."""
-    main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
-    try:
-        yield
-    finally:
-        sys.modules["__main__"] = main
-
-
-@contextmanager
-def _interrupts_blocked() -> Iterator[None]:
-    """Threads and processes started meanwhile never see Ctrl-C, which leaves it to the driver."""
-    resource_tracker.ensure_running()  # Starting it later would lift the block.
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-@contextmanager
-def local_cluster(workers: int | None = None) -> Iterator[Client]:
-    """Start single-threaded workers, by default one per available core.
-
-    All connections use TLS with credentials that exist only in memory, and every port is on the loopback
-    interface. A worker that dies comes back under the same name. Workers end when this process does.
-    """
-    with ExitStack() as stack:
-        stack.enter_context(dask.config.set(_CONFIG))
-        stack.enter_context(_main_module_hidden())
-        scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="littlebang-workers-"))
-        stack.enter_context(dask.config.set(temporary_directory=scratch))
-        security = Security.temporary()
-        with _interrupts_blocked():
-            cluster = _NamedCluster(
-                n_workers=0,  # Only those that `scale` adds get our names.
-                threads_per_worker=1,
-                processes=True,
-                memory_limit=0,
-                host=LOOPBACK,
-                protocol="tls://",
-                security=security,
-                dashboard_address=f"{LOOPBACK}:0",
-                worker_dashboard_address=f"{LOOPBACK}:0",
-                silence_logs=logging.CRITICAL,
+    def _spawn(self, worker: str) -> subprocess.Popen[str]:
+        with (self._logs / worker).open("w") as log:
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "littlebang.deploy.worker", worker],
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                text=True,
+                env=os.environ | import_path(),
+                start_new_session=True,
             )
-            stack.enter_context(cluster)
-            client = Client(cluster, security=security, set_as_default=False)
-            stack.callback(client.close)
-        count = workers or CPU_COUNT
-        cluster.scale(count)
-        client.wait_for_workers(count, timeout=START_SECONDS)
-        yield client
+        self._processes[str(process.pid)] = process
+        return process
+
+    def start(self, worker: str) -> str:
+        process, self._early = self._early or self._spawn(worker), None
+        with suppress(BrokenPipeError):
+            print(self.connection, file=process.stdin, flush=True)
+        return str(process.pid)
+
+    def running(self) -> dict[str, bool]:
+        return {id: True for id, process in self._processes.items() if process.poll() is None}
+
+    def cancel(self, ids: Iterable[str]) -> None:
+        for process in filter(None, (self._processes.pop(id, None) for id in ids)):
+            with suppress(BrokenPipeError), process:
+                process.kill()
+
+    def log(self, job: Job) -> str:
+        return tail(self._logs / job.name)
+
+    def close(self) -> None:
+        self.cancel(list(self._processes))
+
+
+@contextmanager
+def local_pool(profile: LocalProfile) -> Iterator[Pool]:
+    """By default a slot per available core. Every port is on loopback, and the keys stay in memory."""
+    with ExitStack() as stack:
+        processes = _Processes(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="littlebang-"))))
+        stack.callback(processes.close)
+        tls, cores = new_credentials(), profile.cores or CPU_COUNT
+        client = stack.enter_context(own_scheduler(LOOPBACK, tls))
+        processes.connection = connection_line(client, tls, cores, host=LOOPBACK)
+        pool = Supervisor(
+            client, processes, cores=cores, most_jobs=1, memory=profile.memory, start_timeout=600
+        )
+        stack.callback(pool.close)
+        pool.tend(cores)
+        yield pool

@@ -1,13 +1,15 @@
 """Every command as a Python call. Those that write a CSV file on the command line return a data frame."""
 
+from littlebang.orchestrator.cancellation import cancel
 from littlebang.orchestrator.csv_output import write_csv
 from littlebang.orchestrator.driver import run
 from littlebang.orchestrator.errors import CampaignError, InputError
-from littlebang.orchestrator.monitor import Status, status
-from littlebang.orchestrator.plan import Forecast, check
+from littlebang.orchestrator.forecast import Forecast, check
 from littlebang.orchestrator.results import Results, export, predict, report
 from littlebang.orchestrator.single_point import simulate
 from littlebang.orchestrator.starter import init
+from littlebang.orchestrator.status import Status, status
+from littlebang.orchestrator.submission import Submission, submit
 
 __all__ = [
     "CampaignError",
@@ -15,6 +17,8 @@ __all__ = [
     "InputError",
     "Results",
     "Status",
+    "Submission",
+    "cancel",
     "check",
     "export",
     "init",
@@ -23,5 +27,6 @@ __all__ = [
     "run",
     "simulate",
     "status",
+    "submit",
     "write_csv",
 ]

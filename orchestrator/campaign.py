@@ -12,11 +12,12 @@ import numpy as np
 from pydantic import Field
 
 from littlebang.analysis.settings import CalibrationSettings, DesignSettings, EmulatorSettings, Parameter
+from littlebang.deploy.profile import Limits
 from littlebang.orchestrator.data import Measurements, name_rows, read_measurements, read_requests
 from littlebang.orchestrator.errors import InputError
 from littlebang.runners.model import Array, Model, Parameters, Request
 from littlebang.runners.registry import load_model
-from littlebang.runners.settings import Settings, suggest, validate
+from littlebang.runners.settings import Schema, Settings, suggest, validate
 from littlebang.runners.tables import Table, read_table, read_text
 
 # These names become folders of the store, where "chain" and "draw" are ArviZ's.
@@ -33,10 +34,12 @@ class CampaignSettings(Settings):
     """The whole file. The model checks its own tables."""
 
     seed: int = Field(default=1, ge=0)
+    max_cpu_hours: float | None = Field(default=None, gt=0)
     parameters: dict[str, Parameter] = Field(default_factory=dict)
     design: DesignSettings | None = None
     model: dict[str, Any]
     systems: dict[str, Any] = Field(default_factory=dict)
+    tasks: Limits = Limits()
     data: DataSettings
     emulator: EmulatorSettings = EmulatorSettings()
     calibration: dict[str, CalibrationSettings] = Field(default_factory=dict)
@@ -125,17 +128,27 @@ def _read_priors(path: Path) -> dict[str, Parameter]:
     return priors
 
 
-def _read_settings(path: Path, text: str) -> CampaignSettings:
+def parse_toml(path: Path, text: str) -> dict[str, Any]:
     try:
-        document = tomllib.loads(text)
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: this is not valid TOML: {error}.") from None
+
+
+def validate_file(schema: type[Schema], document: object, path: Path) -> Schema:
+    """Read a whole file as `schema`, or raise `InputError` with the file's name before each fault."""
+    try:
+        return validate(schema, document, "")
+    except InputError as error:
+        lines = (f"{path}: {line.removeprefix(': ')}" for line in str(error).splitlines())
+        raise InputError("\n".join(lines)) from None
+
+
+def _read_settings(path: Path, text: str) -> CampaignSettings:
+    document = parse_toml(path, text)
     if isinstance(document.get("parameters"), str):
         document["parameters"] = _read_priors(path.parent / document["parameters"])
-    try:
-        settings = validate(CampaignSettings, document, "")
-    except InputError as error:
-        raise InputError("\n".join(f"{path}: {line}" for line in str(error).splitlines())) from None
+    settings = validate_file(CampaignSettings, document, path)
     for table, names in (("parameters", settings.parameters), ("calibration", settings.calibration)):
         for name in names:
             if not _NAME.fullmatch(name):

@@ -1,10 +1,15 @@
 """The command line. Each command imports what it needs, so that `--help` and `status` stay quick."""
 
+import faulthandler
 import json
+import shlex
+import signal
 import sys
 import warnings
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -28,6 +33,13 @@ Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Folder for results; else runs/NAME beside FILE.")
 ]
 To = Annotated[Path, typer.Option(metavar="CSV", help="The file to write.")]
+ClusterOption = Annotated[
+    str | None, typer.Option(metavar="PROFILE", help="A cluster profile's file, or mpi.")
+]
+Until = Annotated[
+    Literal["simulate", "emulate", "calibrate"] | None, typer.Option(help="Stop after this step.")
+]
+RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Try failed tasks again.")]
 _FAILURES_SHOWN = 20
 
 
@@ -44,23 +56,28 @@ def _write(to: Path, compute: Callable[[], "pd.DataFrame"]) -> None:
 
 @app.command()
 def init(
-    example: Annotated[str, typer.Argument(metavar="EXAMPLE", help="Such as quickstart or python-model.")],
+    example: Annotated[str, typer.Argument(metavar="EXAMPLE", help="Such as quickstart, or clusters.")],
     folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="By default, EXAMPLE.")] = None,
 ) -> None:
     """Copy a shipped example."""
     from littlebang.orchestrator import starter
 
-    typer.echo(f"Copied. Next: littlebang run {starter.init(example, folder)}")
+    copy = starter.init(example, folder)
+    typer.echo(
+        f"Copied to {copy}." if copy.is_dir() else f"Copied. Next: littlebang run {shlex.quote(str(copy))}"
+    )
 
 
 @app.command()
-def check(file: File, out: Out = None) -> None:
-    """Validate a campaign, and estimate the work that is left."""
+def check(file: File, out: Out = None, cluster: ClusterOption = None) -> None:
+    """Validate a campaign, and estimate the work that is left. With --cluster, send one probe job."""
     from rich.filesize import decimal
 
-    from littlebang.orchestrator import plan
+    from littlebang.orchestrator import forecast as forecasting
 
-    forecast = plan.check(file, out=out)
+    if cluster:
+        typer.echo("Waiting for one probe job. Ctrl-C cancels it.", err=True)
+    forecast = forecasting.check(file, out=out, cluster=cluster)
     for warning in forecast.warnings:
         _warn(warning)
     typer.echo(f"{file} is valid. Results go to {forecast.folder}.")
@@ -73,6 +90,8 @@ def check(file: File, out: Out = None) -> None:
         typer.echo(f"Failed tasks: {forecast.tasks_failed}. `run --retry-failed` tries them again.")
     typer.echo(f"CPU hours: {'unknown' if forecast.cpu_hours is None else f'{forecast.cpu_hours:.3g}'}")
     typer.echo(f"Disk: {decimal(forecast.disk_bytes)}\nFiles: {forecast.files}")
+    if forecast.cluster:
+        typer.echo(f"Cluster: {forecast.cluster}")
 
 
 @app.command()
@@ -80,15 +99,16 @@ def run(
     file: File,
     out: Out = None,
     workers: Annotated[int | None, typer.Option(min=1, help="By default, one per core.")] = None,
-    until: Annotated[
-        Literal["simulate", "emulate", "calibrate"] | None, typer.Option(help="Stop after this step.")
-    ] = None,
-    retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Try failed tasks again.")] = False,
+    cluster: ClusterOption = None,
+    until: Until = None,
+    retry_failed: RetryFailed = False,
 ) -> None:
     """Run a campaign, or continue it from wherever it stopped."""
     from littlebang.orchestrator import driver
 
-    results = driver.run(file, out=out, workers=workers, until=until, retry_failed=retry_failed)
+    results = driver.run(
+        file, out=out, workers=workers, cluster=cluster, until=until, retry_failed=retry_failed
+    )
     for name in results.calibrations if until in (None, "calibrate") else ():
         table = results.table(f"summary/{name}")
         formats = {"ess": "{:.0f}".format, "r_hat": "{:.3f}".format}
@@ -98,25 +118,62 @@ def run(
 
 
 @app.command()
+def submit(
+    file: File,
+    cluster: Annotated[str, typer.Option(metavar="PROFILE", help="A profile of kind slurm or pbs.")],
+    out: Out = None,
+    until: Until = None,
+    retry_failed: RetryFailed = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the job scripts, and stop.")] = False,
+) -> None:
+    """Run a campaign's driver as a batch job, which queues its own successors."""
+    from littlebang.orchestrator import submission
+
+    sent = submission.submit(file, cluster, out=out, until=until, retry_failed=retry_failed, dry_run=dry_run)
+    for warning in sent.warnings:
+        _warn(warning)
+    if dry_run:
+        typer.echo(f"# The driver's job:\n{sent.driver_script}\n# Each worker's job:\n{sent.worker_script}")
+    else:
+        typer.echo(f"Submitted job {sent.job}. Next: littlebang status {shlex.quote(str(sent.folder))}")
+
+
+@app.command()
+def cancel(folder: Folder) -> None:
+    """Stop a campaign's driver and all of its jobs. Finished work is kept."""
+    from littlebang.orchestrator import cancellation
+
+    typer.echo(f"Nothing of this campaign is running now. Jobs cancelled: {cancellation.cancel(folder)}.")
+
+
+@app.command()
 def status(
     folder: Folder, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False
 ) -> None:
     """Show a campaign's progress, failures and dashboard address."""
-    from littlebang.orchestrator import monitor
+    from littlebang.orchestrator.status import status as read_status
 
-    found = monitor.status(folder)
+    found = read_status(folder)
     if as_json:
         typer.echo(json.dumps(asdict(found), indent=1))
         return
     typer.echo(f"State: {found.state}. {found.message}".strip())
     if found.dashboard:
-        typer.echo(f"Dashboard: {found.dashboard}")
+        typer.echo(f"Dashboard: {found.dashboard}\nFrom another machine: {found.tunnel}")
     for name, step in found.steps.items():
         typer.echo(f"{name}: {step}")
+        for system, share in found.systems.items() if name == "simulate" else ():
+            typer.echo(f"  {system}: {share}")
+    if found.slots or found.jobs:
+        states = Counter(job["state"] for job in found.jobs)
+        typer.echo(
+            f"Slots: {found.slots}\nJobs: {', '.join(f'{n} {state}' for state, n in states.items()) or 0}"
+        )
+    for warning in found.warnings:
+        typer.echo(f"Warning: {warning}")
     typer.echo(f"CPU hours: {found.cpu_hours:.3g}\nFailures: {found.failure_count}")
     for failure in found.failures[:_FAILURES_SHOWN]:
-        point = " ".join(f"--set {name}={value!r}" for name, value in failure.parameters.items())
-        typer.echo(f"  {failure.point}, {failure.task}: {failure.cause}\n    {point}")
+        typer.echo(f"  {failure.point}, {failure.task}: {failure.cause}\n    {failure.command}")
     if found.failure_count > _FAILURES_SHOWN:
         typer.echo(f"  --json lists the first {len(found.failures)}.")
 
@@ -132,19 +189,32 @@ def _assignment(text: str) -> tuple[str, float]:
 @app.command()
 def simulate(
     file: File,
-    to: To,
+    to: Annotated[Path | None, typer.Option(metavar="CSV", help="The file to write.")] = None,
     assignments: Annotated[
         list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Else the middle of its range.")
     ] = None,
     events: Annotated[int | None, typer.Option(min=1, help="Overrides model.events.")] = None,
     samples: Annotated[int | None, typer.Option(min=1, help="Overrides model.samples.")] = None,
     seed: Annotated[int | None, typer.Option(min=0, help="Overrides the campaign's seed.")] = None,
+    task: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="Run this task alone, in place of --to.")
+    ] = None,
 ) -> None:
     """Run the model at one point, and write the data table with its values and errors."""
     from littlebang.orchestrator import single_point
 
     point = dict(map(_assignment, assignments or ()))
-    _write(to, lambda: single_point.simulate(file, point, events=events, samples=samples, seed=seed))
+    compute = partial(
+        single_point.simulate, file, point, events=events, samples=samples, seed=seed, task=task
+    )
+    if (to is None) == (task is None):
+        raise typer.BadParameter("Give either --to CSV or --task LABEL.", param_hint="--to")
+    faulthandler.enable()
+    if to:
+        _write(to, compute)
+    else:
+        compute()
+        typer.echo("The task ran without failure.")
 
 
 @app.command()
@@ -181,6 +251,9 @@ def report(folder: Folder) -> None:
 def main() -> None:
     """Run a command, and turn each expected error into a message and an exit status."""
     warnings.showwarning = _warn
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
     try:
         app()
     except Exception as error:

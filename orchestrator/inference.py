@@ -1,6 +1,5 @@
 """The results that follow from the simulations: their keys, and how each is computed and stored."""
 
-import hashlib
 from concurrent.futures import Executor
 from typing import TYPE_CHECKING
 
@@ -8,9 +7,8 @@ import numpy as np
 
 from littlebang.analysis.arrays import Progress
 from littlebang.orchestrator.campaign import Campaign
-from littlebang.orchestrator.errors import CampaignError
-from littlebang.orchestrator.plan import Plan
-from littlebang.orchestrator.store import Store
+from littlebang.orchestrator.errors import CampaignError, InputError
+from littlebang.orchestrator.store import Store, digest
 from littlebang.runners.model import Array, fingerprint
 
 if TYPE_CHECKING:
@@ -23,23 +21,24 @@ CALIBRATION_VERSION = 1
 MOST_TRAINING_POINTS = 10_000
 
 
-def _digest(array: Array) -> str:
-    return hashlib.blake2b(np.ascontiguousarray(array).tobytes(), digest_size=16).hexdigest()
-
-
 def _scale(campaign: Campaign) -> Array | None:
     return campaign.measurements.errors if campaign.settings.emulator.scaling == "error" else None
 
 
-def simulations_key(plan: Plan) -> str:
-    """A hash of all that the table of outputs depends on, given the records that exist now."""
-    reduced = [(point.key, plan.reductions.find(point.key)) for point in plan.points]
-    states = [(key, entry and entry.failed) for key, entry in reduced]
-    failed = [
-        job.key for p in plan.points for job, e in zip(p.jobs, plan.entries(p), strict=True) if e and e.failed
-    ]
-    campaign = plan.campaign
-    return fingerprint(states, failed, campaign.design.points, [*campaign.parameters], campaign.names)
+def _size_fault(campaign: Campaign, points: int) -> str | None:
+    fewest = len(campaign.parameters) + 2
+    if fewest <= points <= MOST_TRAINING_POINTS:
+        return None
+    return (
+        f"The emulator takes {fewest} to {MOST_TRAINING_POINTS} training points, but there are {points}. "
+        "Change design.points, or stop at `--until simulate`."
+    )
+
+
+def check_size(campaign: Campaign) -> None:
+    """Raise `InputError` if no emulator could be trained on the design."""
+    if fault := _size_fault(campaign, campaign.design.points):
+        raise InputError(f"{campaign.path}: design.points: {fault}")
 
 
 def result_keys(campaign: Campaign, simulations: str | None) -> dict[str, str]:
@@ -49,9 +48,9 @@ def result_keys(campaign: Campaign, simulations: str | None) -> dict[str, str]:
         EMULATOR_VERSION,
         simulations,
         campaign.settings.emulator.model_dump(),
-        scale is None or _digest(scale),
+        scale is None or digest(scale),
     )
-    measured = [_digest(data.values), _digest(data.covariance), data.groups]
+    measured = [digest(data.values), digest(data.covariance), data.groups]
     priors = [parameter.model_dump(exclude={"label"}) for parameter in campaign.parameters.values()]
     labels = {name: parameter.label for name, parameter in campaign.parameters.items()}
     keys = {
@@ -105,12 +104,8 @@ def emulate(campaign: Campaign, store: Store, executor: Executor, progress: Prog
     runs = store.load("simulations").to_dataset()
     runs = runs.assign_coords(point=np.arange(runs.sizes["point"])).isel(point=runs["usable"].values)
     training, held_out = runs.isel(point=runs["training"].values), runs.isel(point=~runs["training"].values)
-    fewest = len(campaign.parameters) + 2
-    if not fewest <= training.sizes["point"] <= MOST_TRAINING_POINTS:
-        raise CampaignError(
-            f"The emulator takes {fewest} to {MOST_TRAINING_POINTS} training points, but there are "
-            f"{training.sizes['point']}. Change design.points."
-        )
+    if fault := _size_fault(campaign, training.sizes["point"]):
+        raise CampaignError(fault)
     settings = campaign.settings.emulator
     emulator = Emulator(components=settings.components, scale=_scale(campaign))
     try:

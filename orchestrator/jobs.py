@@ -1,19 +1,29 @@
-"""What runs on a worker: simulating a task, reducing a point, and logging either."""
+"""What runs in a worker's slot: a task of the model, the reduction of a point, or a piece of inference."""
 
 import os
+import pickle
 import socket
+import sys
 import time
 import traceback
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from littlebang.orchestrator.errors import CampaignError, InputError
-from littlebang.orchestrator.ledger import BlockReader, Location
-from littlebang.orchestrator.records import Header, LogWriter, encode
-from littlebang.orchestrator.store import Store
-from littlebang.runners.model import Model, Parameters, SimulationError, Summary, Task
+import numpy as np
+
+from littlebang.deploy.fork_server import output_tail
+from littlebang.orchestrator import records
+from littlebang.orchestrator.errors import CampaignError, InputError, is_disk_full
+from littlebang.runners.model import Array, InputChanged, Model, Parameters, SimulationError, Summary, Task
+
+if TYPE_CHECKING:
+    from littlebang.orchestrator.blocks import BlockReader, Location
+    from littlebang.orchestrator.campaign import Campaign
+
+SAVE, FAIL, STOP = b"S", b"F", b"X"
+"""The first byte of a slot's message: records to save, a pickled `Setback`, or an error that ends the run."""
 
 
 def _cpu_clock() -> float:
@@ -28,73 +38,144 @@ def explain(error: BaseException) -> str:
     return str(error) if ours else f"{type(error).__name__}: {error}"
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Job:
-    """Work that leaves one record: a task of the model, or without one, the reduction of a point's tasks."""
+class Setback(NamedTuple):
+    """Why an attempt at a job gave no record."""
 
+    cause: str
+    log: str = ""
+    seconds: float = 0.0
+    interrupted: bool = False
+    """The cause lies outside the job."""
+    refused: bool = False
+    """The model finds fault with the campaign."""
+
+
+class Job(NamedTuple):
+    """Work that leaves a record in the ledger `kind`."""
+
+    kind: str
     key: str
-    parameters: Parameters
+    label: str
+    point: int = -1
+    parameters: Parameters = {}  # noqa: RUF012  (Nothing changes it.)
     task: Task | None = None
-    summaries: Sequence[Location] = ()
+    point_key: str = ""
+    """Given with a point's only task, which then reduces the point as well."""
+    summaries: Sequence["Location"] = ()
+    call: Callable[[], Array] | None = None
 
     @property
     def needs(self) -> tuple[str, ...]:
         return self.task.needs if self.task else ()
 
-    def header(self, cpu_seconds: float, **more: Any) -> Header:
-        return {
+    def record(self, arrays: Summary, cpu_seconds: float, wall_seconds: float, **more: Any) -> bytes:
+        header = {
+            "kind": self.kind,
             "key": self.key,
-            "label": self.task.label if self.task else "observables",
-            "parameters": dict(self.parameters),
-            "host": socket.gethostname(),
+            "label": self.label,
+            "parameters": self.parameters,
             "time": round(time.time(), 3),
             "cpu_seconds": round(cpu_seconds, 6),
-            **more,
+            "wall_seconds": round(wall_seconds, 6),
         }
+        return records.encode(header | more, arrays)
 
-    def failure(self, cause: str, *, cpu_seconds: float = 0.0, details: str = "") -> bytes:
-        """The record that says why this job gave no result."""
-        return encode(self.header(cpu_seconds, error=cause, traceback=details, needs=self.needs), {})
+    def failure(self, setback: Setback, *, host: str, attempts: int) -> bytes:
+        """The record that says why this job has no result."""
+        facts = {"error": setback.cause, "log": setback.log, "attempts": attempts, "needs": self.needs}
+        return self.record({}, 0.0, setback.seconds, host=host, **facts)
+
+
+def request(jobs: Sequence[Job], seconds: float) -> bytes:
+    """Asks a `Bench` to do these jobs in order, and to start none after so many seconds."""
+    return pickle.dumps((jobs, seconds), pickle.HIGHEST_PROTOCOL)
 
 
 class Bench:
-    """One process's model and logs. It is sent to each worker once, before it has been used."""
+    """The handler of a slot (see `littlebang.deploy.slots`). It answers each job with one message."""
 
-    def __init__(self, model: Model, seed: int, folder: Path) -> None:
-        self._model, self._seed, self._folder = model, seed, folder
-        self._prepared = False
-        self._logs: dict[Path, LogWriter] = {}
-        self._blocks: BlockReader | None = None
+    def __init__(self, model: Model, names: Sequence[str], seed: int, folder: Path) -> None:
+        self._model, self._names, self._seed, self._folder = model, names, seed, folder
+        self._host = ""
 
-    def _perform(self, job: Job) -> tuple[Summary, Header]:
-        if job.task:
-            summary = self._model.run(job.parameters, job.task, self._seed)
-            if lacking := [name for name in job.needs if name not in summary]:
+    @cached_property
+    def _blocks(self) -> "BlockReader":
+        from littlebang.orchestrator.blocks import BlockReader
+        from littlebang.orchestrator.store import Store
+
+        return BlockReader(Store(self._folder))
+
+    def _reduce(self, job: Job, summaries: Sequence[Summary]) -> tuple[Summary, dict[str, Any]]:
+        estimate = self._model.reduce(job.parameters, summaries)
+        arrays = {"values": np.asarray(estimate.values, "<f8"), "errors": np.asarray(estimate.errors, "<f8")}
+        notes: dict[str, Any] = {"warnings": estimate.warnings}
+        if not (finite := np.isfinite(arrays["values"])).all():
+            lacking = ", ".join(self._names[row] for row in np.flatnonzero(~finite)[:5])
+            notes |= {"error": " ".join([f"No value for {lacking}.", *estimate.warnings[-1:]]), "needs": []}
+        return arrays, notes
+
+    def _perform(self, job: Job) -> bytes:
+        cpu, wall = _cpu_clock(), time.perf_counter()
+        notes: dict[str, Any] = {}
+        if job.call:
+            arrays = {"result": job.call()}
+        elif job.task:
+            arrays, notes = self._model.run(job.parameters, job.task, self._seed), {"seed": self._seed}
+            if lacking := [name for name in job.needs if name not in arrays]:
                 raise SimulationError(f"The task's result lacks {', '.join(lacking)}.")
-            return summary, {"seed": self._seed}
-        self._blocks = self._blocks or BlockReader(Store(self._folder))
-        estimate = self._model.reduce(job.parameters, [self._blocks.read(at)[1] for at in job.summaries])
-        return {"values": estimate.values, "errors": estimate.errors}, {"warnings": estimate.warnings}
+        else:
+            arrays, notes = self._reduce(
+                job, [records.decode(self._blocks.read(at))[1] for at in job.summaries]
+            )
+        saved = job.record(arrays, _cpu_clock() - cpu, time.perf_counter() - wall, host=self._host, **notes)
+        if not job.point_key:
+            return saved
+        try:
+            arrays, notes = self._reduce(job, [arrays])
+        except Exception:  # The task is saved, and the reduction gets a job of its own.
+            return saved
+        return saved + Job("points", job.point_key, "observables", -1, job.parameters).record(
+            arrays, 0, 0, **notes
+        )
 
-    def work(self, jobs: Sequence[Job], logs: Path) -> float:
-        """Do the jobs in order, logging each result or failure. Returns the seconds that they took."""
-        if not self._prepared:
-            self._model.prepare()
-            self._prepared = True
-        if logs not in self._logs:
-            self._logs[logs] = LogWriter(logs)
+    def _attempt(self, job: Job) -> bytes:
         began = time.perf_counter()
+        try:
+            return SAVE + self._perform(job)
+        except InputChanged as error:
+            return STOP + pickle.dumps(CampaignError(str(error)))
+        except CampaignError as error:  # The store is at fault, not the job.
+            return STOP + pickle.dumps(error)
+        except Exception as error:
+            if is_disk_full(error):
+                cause = (
+                    f"A disk or a quota of {self._host} is full: {explain(error)}. Make room and run again."
+                )
+                return STOP + pickle.dumps(CampaignError(cause))
+            traceback.print_exc()
+            sys.stdout.flush()
+            seconds, refused = time.perf_counter() - began, isinstance(error, InputError)
+            return FAIL + pickle.dumps(Setback(explain(error), output_tail(), seconds, refused=refused))
+
+    def __call__(self, asked: bytes) -> Iterator[bytes]:
+        jobs, seconds = pickle.loads(asked)
+        try:
+            if not self._host and jobs and not jobs[0].call:
+                np.random.seed()  # noqa: NPY002  (All slots are forks of one process, with its generator.)
+                self._model.prepare()
+                self._host = socket.gethostname()
+        except Exception as error:
+            yield b"ready"
+            yield STOP + pickle.dumps(CampaignError(f"A worker could not start the model: {explain(error)}"))
+            return
+        yield b"ready"
+        end = time.monotonic() + seconds
         for job in jobs:
-            start = _cpu_clock()
-            try:
-                arrays, notes = self._perform(job)
-                record = encode(job.header(_cpu_clock() - start, **notes), arrays)
-            except CampaignError:  # The store is at fault, not the job.
-                raise
-            except Exception as error:
-                used = _cpu_clock() - start
-                record = job.failure(explain(error), cpu_seconds=used, details=traceback.format_exc())
-            self._logs[logs].append(record)
-        seconds = time.perf_counter() - began
-        self._logs[logs].close()
-        return seconds
+            yield self._attempt(job)
+            if time.monotonic() > end:
+                return
+
+
+def bench_for(campaign: "Campaign", folder: Path) -> bytes:
+    """The pickled handler of a campaign's slots."""
+    return pickle.dumps(Bench(campaign.model, campaign.names, campaign.settings.seed, folder))

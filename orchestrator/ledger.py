@@ -1,30 +1,22 @@
-"""All the records of one kind of work: in the workers' logs at first, then in append-only blocks."""
+"""The index of all the records of one kind, in arrays, so that a million of them load in a moment."""
 
-import zlib
-from collections.abc import Callable, Collection
-from functools import lru_cache
-from typing import Any, NamedTuple
+import random
+from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
-import zarr
 
 from littlebang.orchestrator import records
-from littlebang.orchestrator.records import Header, LogReader
-from littlebang.orchestrator.store import COMPRESSORS, FLAT_KEYS, READ_ERRORS, Store
+from littlebang.orchestrator.blocks import Block, BlockReader, Location, write_block
+from littlebang.orchestrator.records import Header
+from littlebang.orchestrator.store import Store
 from littlebang.runners.model import Array, Summary
 
-BLOCK_BYTES = 64 * 2**20
-BLOCK_RECORDS = 2**14
-CHUNK_BYTES = 4 * 2**20
-INDEX_FIELDS = ("key_high", "key_low", "size", "contents", "failed", "cpu_microseconds")
-
-
-class Location(NamedTuple):
-    """Where a record is: a block's group, and a range of its bytes."""
-
-    block: str
-    start: int
-    size: int
+SUCCEEDED, FAILED, WARNED = range(3)
+"""The values of a record's `outcome`."""
+HIGH, LOW, SIZE, CONTENTS, OUTCOME, MICROSECONDS, BLOCK, START = range(8)
+"""The columns of a ledger's rows: those of a block's index, and where the record is."""
+_VERIFIED_BYTES = 2**27
 
 
 class Entry(NamedTuple):
@@ -32,158 +24,175 @@ class Entry(NamedTuple):
 
     contents: frozenset[str]
     """The names of its arrays; for a failure, the names that were asked for."""
-    failed: bool
-    cpu_seconds: float
-    location: Location | None
-    """None while the record is only in a log."""
+    outcome: int
+    seconds: float
+    """How long the work held a core."""
+    place: Location | bytes
+    """The record itself while it is only in a log."""
 
-
-class BlockReader:
-    """Reads records from blocks, and remembers the last few chunks."""
-
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._chunk: Callable[[str, int], bytes] = lru_cache(maxsize=16)(self._read_chunk)
-
-    def _read_chunk(self, block: str, number: int) -> bytes:
-        try:
-            payload = zarr.open_array(self._store.root / block / "records", mode="r")
-            return np.asarray(payload[number * CHUNK_BYTES : (number + 1) * CHUNK_BYTES]).tobytes()
-        except READ_ERRORS as error:
-            raise self._store.damaged(block) from error
-
-    def read(self, location: Location) -> tuple[Header, Summary]:
-        block, start, size = location
-        pieces = [
-            self._chunk(block, number)[
-                max(start - number * CHUNK_BYTES, 0) : start + size - number * CHUNK_BYTES
-            ]
-            for number in range(start // CHUNK_BYTES, (start + size - 1) // CHUNK_BYTES + 1)
-        ]
-        for record in records.split(b"".join(pieces)):
-            return records.decode(record)
-        raise self._store.damaged(block)
+    @property
+    def failed(self) -> bool:
+        return self.outcome == FAILED
 
 
 class Ledger:
-    """The index of the records under one name. Anyone may build it, but only the driver may `fold`."""
+    """The records under one name. Failures in the blocks up to number `forgiven` count as not yet tried."""
 
-    def __init__(self, store: Store, name: str) -> None:
+    def __init__(self, store: Store, name: str, forgiven: int = 0) -> None:
         self.store, self.name = store, name
-        self.logs = store.folder / "logs" / name
-        self.failures = 0
-        self.cpu_seconds = 0.0
-        """Both count the records that have come from the logs."""
-        self.read = BlockReader(store).read
-        self._log_reader = LogReader(self.logs)
-        self._entries: dict[str, list[Entry]] = {}
-        self._contents: dict[frozenset[str], frozenset[str]] = {}
-        self._unfolded: list[tuple[str, Entry, bytes]] = []
-        self._unfolded_bytes = 0
-        for block in store.children(name):
-            self._read_index(f"{name}/{block}")
+        self.seconds = 0.0
+        """The cost of all records."""
+        self.new_failures = 0
+        self.unfolded_bytes = 0
+        self._reader = BlockReader(store)
+        self._contents: dict[frozenset[str], int] = {}
+        self._names: list[frozenset[str]] = []
+        self._unfolded: list[tuple[str, Entry]] = []
+        self._recent: dict[str, list[Entry]] = {}
+        numbers = [int(child) for child in store.children(name)]
+        self.last_block = max(numbers, default=0)
+        self._blocks = {n: Block(store, self._group(n)) for n in numbers if not self._is_tombstone(n)}
+        self.lost_blocks = sorted(set(range(1, self.last_block)).union(numbers) - self._blocks.keys())
+        rows = [
+            self._rows_of(number, block.index(), block.contents) for number, block in self._blocks.items()
+        ]
+        self.rows = np.concatenate([np.empty((0, START + 1), np.uint64), *rows])
+        """Sorted by `HIGH`, and then from old to new."""
+        del rows
+        self.seconds = float(self.rows[:, MICROSECONDS].sum()) / 1e6
+        live = np.flatnonzero((self.rows[:, OUTCOME] != FAILED) | (self.rows[:, BLOCK] > forgiven))
+        self.rows = self.rows.take(live[np.argsort(self.rows[live, HIGH], kind="stable")], axis=0)
+        self._high = self.rows[:, HIGH].copy()
 
-    def _read_index(self, block: str) -> None:
-        attributes = self.store.attributes(block)
-        try:
-            index = np.asarray(zarr.open_array(self.store.root / block / "index", mode="r")[:], dtype="<u8")
-        except READ_ERRORS as error:
-            raise self.store.damaged(block) from error
-        if zlib.crc32(index.tobytes()) != attributes.get("index_crc32"):
-            raise self.store.damaged(block)
-        contents, start = [frozenset(names) for names in attributes["contents"]], 0
-        for high, low, size, content, failed, microseconds in index[:, : len(INDEX_FIELDS)].tolist():
-            entry = Entry(contents[content], bool(failed), microseconds / 1e6, Location(block, start, size))
-            self._entries.setdefault(f"{high:016x}{low:016x}", []).append(entry)
-            start += size
+    def _group(self, number: int) -> str:
+        return f"{self.name}/{number:06d}"
+
+    def _is_tombstone(self, number: int) -> bool:
+        return "lost" in self.store.attributes(self._group(number))
+
+    def _intern(self, names: frozenset[str]) -> int:
+        if (number := self._contents.setdefault(names, len(self._names))) == len(self._names):
+            self._names.append(names)
+        return number
+
+    def _rows_of(self, number: int, index: Array, contents: list[list[str]]) -> Array:
+        ends = index[:, SIZE].cumsum()
+        rows = np.column_stack([index, np.full(len(index), number, np.uint64), ends - index[:, SIZE]])
+        rows[:, CONTENTS] = np.array([self._intern(frozenset(names)) for names in contents])[
+            index[:, CONTENTS]
+        ]
+        return rows
+
+    def __len__(self) -> int:
+        return len(self.rows) + len(self._unfolded)
+
+    @property
+    def unfolded(self) -> int:
+        return len(self._unfolded)
+
+    def verify(self) -> None:
+        """Raise `Damaged` for any missing chunk, and for a corrupt one among the first 128 MiB of a shuffle.
+
+        The others are checked when they are read.
+        """
+        budget = _VERIFIED_BYTES
+        for block in random.sample(list(self._blocks.values()), len(self._blocks)):
+            for number in block.chunks:
+                block.chunk(number) if budget > 0 else block.require(number)
+                budget -= block.chunk_bytes
+
+    def entry(self, row: int) -> Entry:
+        _, _, size, contents, outcome, microseconds, block, start = self.rows[row].tolist()
+        return Entry(
+            self._names[contents], outcome, microseconds / 1e6, Location(self._group(block), start, size)
+        )
+
+    def _entries(self, key: str) -> list[Entry]:
+        found, high = [], np.uint64(int(key[:16], 16))
+        row = int(self._high.searchsorted(high))
+        while row < len(self._high) and self._high[row] == high:
+            if self.rows[row, LOW] == int(key[16:], 16):
+                found.append(self.entry(row))
+            row += 1
+        return found + self._recent.get(key, [])
 
     def find(self, key: str, needs: Collection[str] = ()) -> Entry | None:
         """The latest result with this key that holds all of `needs`; else the latest failure to get them."""
         failure = None
-        for entry in reversed(self._entries.get(key, ())):
+        for entry in reversed(self._entries(key)):
             if not entry.failed and entry.contents.issuperset(needs):
                 return entry
             if entry.failed and failure is None and entry.contents == frozenset(needs):
                 failure = entry
         return failure
 
-    def header(self, entry: Entry) -> Header:
-        """The header of a record, folded or not."""
-        if entry.location:
-            return self.read(entry.location)[0]
-        return next(records.read_header(record) for _, other, record in self._unfolded if other is entry)
+    def latest(self, keys: Array) -> Array:
+        """For keys of shape (n, 2), the row of each one's latest record in a block, or -1."""
+        rows = np.full(len(keys), -1)
+        if len(self.rows):
+            order = np.argsort(keys[:, 0])  # Searching in order stays in the cache.
+            rows[order] = self._high.searchsorted(keys[order, 0], side="right") - 1
+            rows[(self._high[rows] != keys[:, 0]) | (self.rows[rows, LOW] != keys[:, 1])] = -1
+        return rows
 
-    def forget_failures(self) -> None:
-        """Treat the failed work as not yet tried. Its records stay in the store."""
-        for entries in self._entries.values():
-            entries[:] = [entry for entry in entries if not (entry.failed and entry.location)]
+    def read(self, entry: Entry) -> tuple[Header, Summary]:
+        place = entry.place
+        return records.decode(place if isinstance(place, bytes) else self._reader.read(place))
 
-    def refresh(self, *, fold: bool = False) -> None:
-        """Take in what the logs have gained. With `fold`, commit a block whenever one is full."""
-        for record in self._log_reader.read_new():
-            header = records.read_header(record)
-            failed = "error" in header
-            names = frozenset(header["needs"] if failed else (name for name, _, _ in header["arrays"]))
-            known = self.find(header["key"], names)
-            if known and not known.failed:  # A driver died between committing a block and deleting the logs.
-                continue
-            entry = Entry(self._contents.setdefault(names, names), failed, header["cpu_seconds"], None)
-            self._entries.setdefault(header["key"], []).append(entry)
-            self._unfolded.append((header["key"], entry, record))
-            self._unfolded_bytes += len(record)
-            self.failures += failed
-            self.cpu_seconds += entry.cpu_seconds
-            if fold and (self._unfolded_bytes >= BLOCK_BYTES or len(self._unfolded) >= BLOCK_RECORDS):
-                self._commit_block()
-                self._log_reader.remove_read(writers_gone=False)
+    def tails(self, rows: Array, size: int) -> Array:
+        """The last `size` bytes of the records in these rows, shape (n, size)."""
+        tails = np.empty((len(rows), size), np.uint8)
+        blocks, starts = (
+            self.rows[rows, BLOCK],
+            self.rows[rows, START] + self.rows[rows, SIZE] - np.uint64(size),
+        )
+        for number in np.unique(blocks).tolist():
+            own = blocks == number
+            tails[own] = np.lib.stride_tricks.sliding_window_view(self._blocks[number].payload(), size)[
+                starts[own]
+            ]
+        return tails
 
-    def fold(self, *, writers_gone: bool) -> None:
-        """Move every logged record into a block."""
-        self.logs.mkdir(parents=True, exist_ok=True)
-        self.refresh(fold=True)
-        if self._unfolded:
-            self._commit_block()
-        self._log_reader.remove_read(writers_gone=writers_gone)
+    def add(self, header: Header, record: bytes) -> None:
+        """Take in a record from a log, unless it is known: a driver can die before it has deleted a log."""
+        failed = "error" in header
+        names = frozenset(header["needs"] if failed else [name for name, _, _ in header["arrays"]])
+        if (known := self.find(header["key"], names)) and (failed or not known.failed):
+            return
+        outcome = FAILED if failed else WARNED if header.get("warnings") else SUCCEEDED
+        seconds = max(header["cpu_seconds"], header["wall_seconds"])
+        entry = Entry(self._names[self._intern(names)], outcome, seconds, record)
+        self._recent.setdefault(header["key"], []).append(entry)
+        self._unfolded.append((header["key"], entry))
+        self.unfolded_bytes += len(record)
+        self.new_failures += failed
+        self.seconds += seconds
 
-    def _commit_block(self) -> None:
-        contents: dict[frozenset[str], int] = {}
-        rows = [
+    def commit(self) -> None:
+        """Write the records that have been added as a block. Only the driver may."""
+        if not self._unfolded:
+            return
+        held = [entry.place for _, entry in self._unfolded if isinstance(entry.place, bytes)]
+        used: dict[frozenset[str], int] = {}
+        facts = [
             (
-                int(key[:16], 16),
-                int(key[16:], 16),
-                len(record),
-                contents.setdefault(entry.contents, len(contents)),
-                entry.failed,
-                round(entry.cpu_seconds * 1e6),
+                len(entry.place),
+                used.setdefault(entry.contents, len(used)),
+                entry.outcome,
+                round(entry.seconds * 1e6),
             )
-            for key, entry, record in self._unfolded
+            for _, entry in self._unfolded
         ]
-        index = np.array(rows, dtype="<u8")
-        payload = np.frombuffer(b"".join(record for _, _, record in self._unfolded), dtype=np.uint8)
-        attributes = {
-            "fields": INDEX_FIELDS,
-            "contents": [sorted(names) for names in contents],
-            "index_crc32": zlib.crc32(index.tobytes()),
-        }
-        block = self.store.next_child(self.name)
-        with self.store.committing(block) as staged:
-            group = zarr.create_group(staged, zarr_format=3, attributes=attributes)
-            _write(group, "index", index, index.shape, ("record", "field"))
-            _write(group, "records", payload, (min(CHUNK_BYTES, len(payload)),), ("byte",))
+        keys = np.frombuffer(bytes.fromhex("".join(key for key, _ in self._unfolded)), ">u8").reshape(-1, 2)
+        index = np.column_stack([keys.astype("<u8"), np.array(facts, "<u8")])
+        number, contents = self.last_block + 1, [sorted(names) for names in used]
+        write_block(self.store, self._group(number), index, contents, held)
 
-        for key, entry, _ in self._unfolded:
-            self._entries[key].remove(entry)
-        self._unfolded, self._unfolded_bytes = [], 0
-        self._read_index(block)
-
-
-def _write(group: zarr.Group, name: str, data: Array, chunks: Any, dimensions: tuple[str, ...]) -> None:
-    group.create_array(
-        name,
-        data=data,
-        chunks=chunks,
-        dimension_names=dimensions,
-        compressors=COMPRESSORS,
-        chunk_key_encoding=FLAT_KEYS,
-        config={"write_empty_chunks": True},
-    )
+        rows = self._rows_of(number, index, contents)[np.argsort(index[:, HIGH], kind="stable")]
+        places = self._high.searchsorted(rows[:, HIGH], side="right")
+        self.rows, self._high = (
+            np.insert(self.rows, places, rows, axis=0),
+            np.insert(self._high, places, rows[:, HIGH]),
+        )
+        self.last_block, self._blocks[number] = number, Block(self.store, self._group(number))
+        self._unfolded, self._recent, self.unfolded_bytes = [], {}, 0

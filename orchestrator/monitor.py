@@ -1,109 +1,63 @@
-"""A campaign's progress: bars for whoever runs it, and a small file for whoever asks later."""
+"""A run's progress: bars for whoever started it, and the store's group `status` for whoever asks later."""
 
-import json
-import os
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
-from datetime import timedelta
-from pathlib import Path
+from contextlib import suppress
+from dataclasses import asdict
 from types import TracebackType
 from typing import Self
 
-from filelock import FileLock, Timeout
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
-from littlebang.orchestrator.errors import InputError
+from littlebang.orchestrator.errors import Damaged, Halted
+from littlebang.orchestrator.status import Status, Step, saved_status
+from littlebang.orchestrator.store import Store
 
-STATUS_FILE = "status.json"
-LOCK_FILE = "driver.lock"
 _PLAIN_LINE_SECONDS = 30
+_MOST_WARNINGS = 100
 
 
-@dataclass
-class Step:
-    done: int
-    total: int
-    seconds_left: float | None = None
-
-    def time_left(self) -> str:
-        known = self.seconds_left is not None and self.done < self.total
-        return f"{timedelta(seconds=round(self.seconds_left or 0))} left" if known else ""
-
-    def __str__(self) -> str:
-        return f"{self.done}/{self.total}  {self.time_left()}".strip()
+def speaker(*, quiet: bool) -> Console:
+    return Console(stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
-@dataclass
-class Failure:
-    point: str
-    task: str
-    cause: str
-    parameters: dict[str, float]
+def last_status(store: Store) -> Status | None:
+    """For those who are about to replace it, so damage does not matter."""
+    with suppress(Damaged):
+        return saved_status(store)
+    return None
 
 
-@dataclass
-class Status:
-    """Where a campaign stands.
-
-    `state` is running, done, stopped (at `until`), failed, interrupted, or killed (its driver vanished).
-    """
-
-    state: str = "running"
-    message: str = ""
-    dashboard: str | None = None
-    steps: dict[str, Step] = field(default_factory=dict)
-    cpu_hours: float = 0.0
-    failure_count: int = 0
-    failures: list[Failure] = field(default_factory=list)
-    """The first of them."""
-    warnings: list[str] = field(default_factory=list)
-
-
-def _driver_alive(folder: Path) -> bool:
-    try:
-        with FileLock(folder / LOCK_FILE, timeout=0):
-            return False
-    except (Timeout, PermissionError):  # Someone else's lock cannot be tried, so their word stands.
-        return True
-
-
-def status(folder: Path | str) -> Status:
-    """The progress of the campaign whose results are in `folder`, running or not."""
-    folder = Path(folder)
-    try:
-        saved = json.loads((folder / STATUS_FILE).read_bytes())
-    except (OSError, ValueError):
-        raise InputError(f"{folder}: no campaign has run here. Give the folder of its results.") from None
-    saved["steps"] = {name: Step(**step) for name, step in saved["steps"].items()}
-    saved["failures"] = [Failure(**failure) for failure in saved["failures"]]
-    found = Status(**saved)
-    if found.state == "running" and not _driver_alive(folder):
-        found.state, found.dashboard, found.message = "killed", None, "Run the campaign again to continue."
-    return found
+def set_state(store: Store, state: str, message: str) -> None:
+    """Change the saved state between runs, and keep the figures."""
+    status = last_status(store) or Status()
+    status.end(state, message)
+    store.rewrite_group("status", asdict(status))
 
 
 class Monitor:
-    """The driver's side. As a context, it records how the run ended."""
+    """As a context, it records how the run ended. A run with nothing to do leaves the store as it is."""
 
-    def __init__(self, folder: Path, *, quiet: bool) -> None:
+    def __init__(self, store: Store, console: Console) -> None:
         self.status = Status()
-        self._path = folder / STATUS_FILE
-        self._console = Console(stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False)
+        self._store, self._console = store, console
+        self._before = last_status(store)
+        self._written: dict[str, object] | None = None
         self._bars = Progress(
             TextColumn("{task.description}"),
             BarColumn(),
             MofNCompleteColumn(),
             TextColumn("{task.fields[left]}"),
-            console=self._console,
+            console=console,
             refresh_per_second=2,
-            disable=quiet or not self._console.is_terminal,
+            disable=console.quiet or not console.is_terminal,
         )
         self._saved = self._printed = time.monotonic()
 
     def __enter__(self) -> Self:
-        self.save()
+        if self._before and self._before.state == "running":  # Its dashboard and jobs are gone.
+            set_state(self._store, "running", "")
         self._bars.start()
         return self
 
@@ -112,45 +66,62 @@ class Monitor:
     ) -> None:
         if not self._bars.disable:
             self._bars.stop()
-        if error is not None:
-            self.status.state = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
-            self.status.message = str(error)
-        self.status.dashboard = None
-        for step in self.status.steps.values():
-            step.seconds_left = None
-        self.save()
+        status, before = self.status, self._before
+        if isinstance(error, KeyboardInterrupt):
+            status.end("interrupted", "Run the campaign again to continue.")
+        elif error is not None:
+            status.end(error.state if isinstance(error, Halted) else "failed", str(error))
+        if before and not status.steps:
+            before.end(status.state, status.message)
+            self.status, before = before, None
+        if not before or self._written or _outline(before) != _outline(status):
+            self._store.lease.make_room()
+            with suppress(*[OSError] * bool(error)):  # The first error is the one to tell.
+                self.save()
 
     def save(self) -> None:
-        draft = self._path.with_suffix(".partial")
-        draft.write_text(json.dumps(asdict(self.status), indent=1))
-        os.replace(draft, self._path)
-        self._saved = time.monotonic()
+        if (facts := asdict(self.status)) != self._written:
+            self._store.rewrite_group("status", facts)
+        self._written, self._saved = facts, time.monotonic()
+
+    def keep_fresh(self) -> None:
+        """Save, at most twice a second."""
+        if time.monotonic() - self._saved >= 0.5:
+            self.save()
 
     def say(self, message: str) -> None:
-        self._console.print(message, soft_wrap=True)
+        self._console.print(message)
 
     def warn(self, message: str) -> None:
-        self.status.warnings.append(message)
-        self.say(f"Warning: {message}")
+        if message not in self.status.warnings:
+            self.status.warnings = [*self.status.warnings[1 - _MOST_WARNINGS :], message]
+            self.say(f"Warning: {message}")
 
-    def step(self, name: str) -> Callable[[int, int], None]:
-        """Open a bar. Returns the function to call with the work done and the work in all."""
+    def step(self, name: str) -> Callable[..., None]:
+        """Open a bar. Returns the function to call with the work done and the work in all.
+
+        Its third argument is the part of the work done that this run did not do, if that becomes known late.
+        """
         bar = self._bars.add_task(name, total=None, left="")
         first: list[tuple[float, int]] = []
 
-        def update(done: int, total: int) -> None:
+        def update(done: int, total: int, found: int = 0) -> None:
             now, before = time.monotonic(), self.status.steps.get(name)
-            if not first:
-                first.append((now, done))
-            began, at_start = first[0]
-            left = (now - began) * (total - done) / (done - at_start) if done > at_start else None
+            if not first or (done - found == first[0][1] and not self.status.slots):
+                first[:] = [(now, done - found)]  # Waiting for workers says nothing of the pace.
+            began, gained = first[0][0], done - found - first[0][1]
+            left = (now - began) * (total - done) / gained if gained > 0 else None
             step = self.status.steps[name] = Step(done, total, left)
             self._bars.update(bar, completed=done, total=total, left=step.time_left())
             ended = done == total and (before is None or before.done < total)
-            if ended or now - self._saved >= 0.5:
-                self.save()
+            self.save() if ended else self.keep_fresh()
             if self._bars.disable and (ended or now - self._printed >= _PLAIN_LINE_SECONDS):
                 self.say(f"{name}: {step}")
                 self._printed = now
 
         return update
+
+
+def _outline(status: Status) -> object:
+    sizes = [status.steps.get(name) for name in ("simulate", "observables")]
+    return status.state, status.message, status.failure_count, list(status.steps), sizes

@@ -1,62 +1,71 @@
 """What came of a plan's simulations: a table of outputs, and an account of the points that were lost."""
 
-from collections.abc import Iterator
+from collections import Counter
 from dataclasses import asdict
-from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from littlebang.orchestrator.ledger import Entry, Ledger
-from littlebang.orchestrator.monitor import Failure
-from littlebang.orchestrator.plan import Plan, Point
+from littlebang.orchestrator.failures import Failures
+from littlebang.orchestrator.ledger import FAILED, OUTCOME, WARNED
+from littlebang.orchestrator.plan import Plan
+from littlebang.orchestrator.store import digest
+from littlebang.runners.model import fingerprint
 
 if TYPE_CHECKING:
     import xarray as xr
 
-MOST_FAILURES_LISTED = 200
+_MOST_WARNINGS_READ = 2000
+_MOST_WARNINGS_KEPT = 10
 
 
-def _failed_entries(plan: Plan) -> Iterator[tuple[Point, Ledger, Entry]]:
-    for point in plan.points:
-        for ledger, entry in [
-            *((plan.tasks, entry) for entry in plan.entries(point)),
-            (plan.reductions, plan.reductions.find(point.key)),
-        ]:
-            if entry and entry.failed:
-                yield point, ledger, entry
+def simulations_key(plan: Plan) -> str:
+    """A hash of all that the table of outputs depends on, given the records that exist now."""
+    campaign, journal = plan.campaign, plan.journal
+    with_failures = len(plan.pending) + len(plan.spoilt) > 0
+    return fingerprint(
+        digest(plan.keys),
+        [digest(plan.pending), digest(plan.spoilt)],
+        with_failures and [journal.tasks.last_block, journal.points.last_block],
+        campaign.design.points,
+        [*campaign.parameters],
+        campaign.names,
+    )
 
 
-def list_failures(plan: Plan) -> tuple[int, list[Failure]]:
-    """The number of failed jobs, and the first of them."""
-    failed = list(_failed_entries(plan))
-    headers = ((point, ledger.header(entry)) for point, ledger, entry in islice(failed, MOST_FAILURES_LISTED))
-    return len(failed), [Failure(p.name, h["label"], h["error"], p.parameters) for p, h in headers]
+def _warnings(plan: Plan) -> list[str]:
+    """What the model has to say of the points that did not fail."""
+    ledger, rows = plan.journal.points, plan.rows[plan.rows >= 0]
+    warned = rows[ledger.rows[rows, OUTCOME] == WARNED]
+    read = warned[:_MOST_WARNINGS_READ].tolist()
+    counts = Counter(text for row in read for text in set(ledger.read(ledger.entry(row))[0]["warnings"]))
+    least = "at least " * (len(warned) > len(read))
+    common = sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:_MOST_WARNINGS_KEPT]
+    return [f"At {least}{count} of {len(plan.points)} points: {text}" for text, count in common]
 
 
-def gather(plan: Plan) -> "xr.Dataset":
+def gather(plan: Plan, failures: Failures) -> "xr.Dataset":
     """A row per point. `usable` marks those with every task and a value for every observable."""
     import xarray as xr
 
-    campaign = plan.campaign
-    outputs, errors = np.full((2, len(plan.points), len(campaign.names)), np.nan)
-    count, failures = list_failures(plan)
-    for row, point in enumerate(plan.points):
-        entry = plan.reductions.find(point.key)
-        if entry and entry.location and not entry.failed:
-            header, arrays = plan.reductions.read(entry.location)
-            outputs[row], errors[row] = arrays["values"], arrays["errors"]
-            if lacking := [campaign.names[i] for i in np.flatnonzero(~np.isfinite(outputs[row]))]:
-                count += 1
-                cause = " ".join([f"No value for {', '.join(lacking[:5])}.", *header["warnings"][:1]])
-                failures.append(Failure(point.name, header["label"], cause, point.parameters))
-    usable = np.isfinite(outputs).all(axis=1)
-    training = np.arange(len(plan.points)) < campaign.design.points
+    campaign, ledger = plan.campaign, plan.journal.points
+    usable, width = plan.rows >= 0, len(campaign.names)
+    usable[usable] = ledger.rows[plan.rows[usable], OUTCOME] != FAILED
+    # A point's record ends with its values and its errors.
+    table = np.full((len(usable), 2, width), np.nan)
+    table[usable] = ledger.tails(plan.rows[usable], 16 * width).view("<f8").reshape(-1, 2, width)
+    for point in plan.spoilt.tolist():
+        if arrays := ledger.read(ledger.entry(plan.rows[point]))[1]:
+            table[point] = arrays["values"], arrays["errors"]
+    training = np.arange(len(usable)) < campaign.design.points
+    listed = sorted(
+        failures.listed, key=lambda failure: (failure.point[0], len(failure.point), failure.point)
+    )
     return xr.Dataset(
         {
-            "design": (("point", "parameter"), [list(point.parameters.values()) for point in plan.points]),
-            "outputs": (("point", "observable"), outputs),
-            "errors": (("point", "observable"), errors),
+            "design": (("point", "parameter"), plan.points),
+            "outputs": (("point", "observable"), table[:, 0]),
+            "errors": (("point", "observable"), table[:, 1]),
             "training": ("point", training),
             "usable": ("point", usable),
         },
@@ -64,8 +73,9 @@ def gather(plan: Plan) -> "xr.Dataset":
         attrs={
             "usable_training_points": int(usable[training].sum()),
             "usable_validation_points": int(usable[~training].sum()),
-            "cpu_hours": sum(plan.cpu_seconds()) / 3600,
-            "failure_count": count,
-            "failures": [asdict(failure) for failure in failures[:MOST_FAILURES_LISTED]],
+            "cpu_hours": plan.journal.tasks.seconds / 3600,
+            "failure_count": failures.count,
+            "failures": [asdict(failure) for failure in listed],
+            "warnings": _warnings(plan),
         },
     )

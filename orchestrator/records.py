@@ -1,4 +1,4 @@
-"""Checksummed records of finished work, and the logs that workers append them to.
+"""Checksummed records of finished work.
 
 A record is three little-endian 32-bit integers (the sizes of its header and its data, and the CRC-32 of
 both), a JSON header, and the bytes of its arrays, one after the other in C order.
@@ -6,22 +6,18 @@ both), a JSON header, and the bytes of its arrays, one after the other in C orde
 
 import json
 import math
-import os
-import socket
 import struct
-import time
-import uuid
 import zlib
 from collections.abc import Iterator, Mapping
-from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
 from littlebang.runners.model import Summary
 
-SEGMENT_BYTES = 16 * 2**20
 _FRAME = struct.Struct("<III")
+_to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_from_json = json.JSONDecoder().raw_decode
 
 Header = dict[str, Any]
 
@@ -33,7 +29,7 @@ def encode(header: Mapping[str, Any], arrays: Summary) -> bytes:
         if array.dtype.kind not in "biufc":
             raise TypeError(f"The result {name!r} is of type {array.dtype}, but only numbers can be stored.")
     layout = [[name, array.dtype.str, array.shape] for name, array in arrays.items()]
-    text = json.dumps({**header, "arrays": layout}, separators=(",", ":")).encode()
+    text = _to_json({**header, "arrays": layout}).encode()
     body = b"".join([text, *(array.tobytes() for array in arrays.values())])
     return _FRAME.pack(len(text), len(body) - len(text), zlib.crc32(body)) + body
 
@@ -52,7 +48,7 @@ def split(buffer: bytes) -> Iterator[bytes]:
 
 def read_header(record: bytes) -> Header:
     """The header of a record that `split` has passed."""
-    header: Header = json.loads(record[_FRAME.size : _FRAME.size + _FRAME.unpack_from(record)[0]])
+    header: Header = _from_json(record[_FRAME.size : _FRAME.size + _FRAME.unpack_from(record)[0]].decode())[0]
     return header
 
 
@@ -63,65 +59,3 @@ def decode(record: bytes) -> tuple[Header, Summary]:
         arrays[name] = np.frombuffer(record, dtype, math.prod(shape), start).reshape(shape).copy()
         start += arrays[name].nbytes
     return header, arrays
-
-
-class LogWriter:
-    """One process's log: files WRITER.NUMBER.log, of which only the last still grows.
-
-    A record reaches the operating system at once, so it outlives the process. It reaches the disk with the
-    first record that comes a second later, or with `close`.
-    """
-
-    def __init__(self, folder: Path) -> None:
-        self._stem = folder / f"{socket.gethostname()}-{os.getpid()}-{uuid.uuid4().hex[:8]}"
-        self._segment = 0
-        self._file: BinaryIO | None = None
-        self._synced = 0.0
-
-    def append(self, record: bytes) -> None:
-        if self._file is None:
-            self._file = open(f"{self._stem}.{self._segment:06d}.log", "ab")  # noqa: SIM115
-        self._file.write(record)
-        self._file.flush()
-        if self._file.tell() >= SEGMENT_BYTES:
-            self.close()
-            self._segment += 1
-        elif time.monotonic() - self._synced >= 1:
-            os.fsync(self._file.fileno())
-            self._synced = time.monotonic()
-
-    def close(self) -> None:
-        """Put all records on disk. The next `append` opens the log again."""
-        if self._file is not None:
-            file, self._file = self._file, None
-            with file:
-                os.fsync(file.fileno())
-            self._synced = time.monotonic()
-
-
-class LogReader:
-    """Follows all the logs in a folder while they grow."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._offsets: dict[Path, int] = {}
-
-    def read_new(self) -> Iterator[bytes]:
-        """The whole records that have arrived since the last call."""
-        for path in sorted(self._folder.glob("*.log")):
-            try:
-                with path.open("rb") as file:
-                    file.seek(self._offsets.setdefault(path, 0))
-                    fresh = file.read()
-            except FileNotFoundError:  # A driver has just folded it.
-                continue
-            for record in split(fresh):
-                self._offsets[path] += len(record)
-                yield record
-
-    def remove_read(self, *, writers_gone: bool) -> None:
-        """Delete the files that have been read and will not grow. Their records must be safe elsewhere."""
-        for path, offset in list(self._offsets.items()):
-            if writers_gone or offset >= SEGMENT_BYTES:
-                path.unlink(missing_ok=True)
-                del self._offsets[path]

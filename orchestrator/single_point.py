@@ -21,11 +21,13 @@ def simulate(
     events: int | None = None,
     samples: int | None = None,
     seed: int | None = None,
+    task: str | None = None,
 ) -> pd.DataFrame:
     """The data table's rows, in order, with the model's `value` and `error` in place of the measured ones.
 
     Parameters that are not given take the middle of their range. `events`, `samples` and `seed` override the
-    campaign file. Statistics too thin for a value give NaN and a warning.
+    campaign file. Statistics too thin for a value give NaN and a warning. With the label of a `task`, only
+    that task runs, which repeats its failure if it has one, and the table is empty.
     """
     counts = {name: count for name, count in (("events", events), ("samples", samples)) if count is not None}
     setup = load_setup(file, counts)
@@ -42,7 +44,14 @@ def simulate(
     try:
         with located(setup.path):
             model.prepare()
-            estimate = model.reduce(point, [model.run(point, task, seed) for task in model.tasks(point)])
+            tasks = model.tasks(point)
+            if task is not None:
+                if not (chosen := [each for each in tasks if each.label == task]):
+                    labels = [each.label for each in tasks[:20]]
+                    raise InputError(f"This point has no task {task!r}. {suggest(task, labels)}")
+                model.run(point, chosen[0], seed)
+                return pd.DataFrame()
+            estimate = model.reduce(point, [model.run(point, each, seed) for each in tasks])
     except InputError:
         raise
     except Exception as error:

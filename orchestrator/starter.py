@@ -9,10 +9,11 @@ from littlebang.runners.settings import suggest
 
 
 def init(example: str, folder: Path | str | None = None) -> Path:
-    """Copy an example into `folder`, by default one of the example's name. Returns its campaign file."""
-    shipped = {
-        file.parent.name: file.parent for file in Path(examples.__file__).parent.glob("*/campaign.toml")
-    }
+    """Copy an example into `folder`, by default one of the example's name. Returns its campaign file.
+
+    The example "clusters" holds profiles instead, and the folder is returned.
+    """
+    shipped = {file.parent.name: file.parent for file in Path(examples.__file__).parent.glob("*/*.toml")}
     if example not in shipped:
         raise InputError(f"There is no example {example!r}. {suggest(example, sorted(shipped))}")
     folder = Path(example if folder is None else folder)
@@ -26,4 +27,4 @@ def init(example: str, folder: Path | str | None = None) -> Path:
         raise InputError(f"{folder}: cannot make this folder: {error.strerror}.") from None
     for file in files:
         shutil.copyfile(file, folder / file.name)
-    return folder / "campaign.toml"
+    return folder if example == "clusters" else folder / "campaign.toml"

@@ -1,4 +1,4 @@
-"""A campaign's folder: the Zarr store, its lock, and results that are kept under the key of their inputs.
+"""A campaign's folder: the Zarr store, and results that are kept under the key of their inputs.
 
 Every group is written in a staging folder, put on disk, and then renamed into the store. That rename is the
 commit, so a reader finds a whole group or none.
@@ -9,26 +9,34 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import zarr
-from filelock import FileLock, Timeout
-from zarr.codecs import Crc32cCodec, ZstdCodec
-
-from littlebang.orchestrator.errors import CampaignError, InputError
-from littlebang.orchestrator.monitor import LOCK_FILE
+from littlebang.orchestrator.errors import Damaged, InputError, is_disk_full
+from littlebang.orchestrator.lease import Lease
 
 if TYPE_CHECKING:
     import xarray as xr
 
+    from littlebang.runners.model import Array
+
 FORMAT = 1
-COMPRESSORS = (ZstdCodec(level=1), Crc32cCodec())
-FLAT_KEYS: Any = {"name": "default", "separator": "."}
-READ_ERRORS = (ValueError, RuntimeError, KeyError, OSError)
+READ_ERRORS = (ValueError, RuntimeError, KeyError, TypeError, FileNotFoundError)
 """What Zarr and its codecs raise for damaged files."""
+
+
+def array_encoding() -> dict[str, Any]:
+    """Zarr's options for every array of ours."""
+    from zarr.codecs import Crc32cCodec, ZstdCodec
+
+    keys = {"name": "default", "separator": "."}
+    return {"compressors": (ZstdCodec(level=1), Crc32cCodec()), "chunk_key_encoding": keys}
+
+
+def _group_metadata(attributes: dict[str, Any]) -> str:
+    return json.dumps({"zarr_format": 3, "node_type": "group", "attributes": attributes})
 
 
 def _sync(*paths: Path) -> None:
@@ -40,20 +48,27 @@ def _sync(*paths: Path) -> None:
             os.close(descriptor)
 
 
+def digest(*arrays: "Array") -> str:
+    """A hash of the arrays' bytes."""
+    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:32]
+
+
 def _checksum(tree: "xr.DataTree") -> str:
     """A hash of every array. Zarr reads a missing chunk as fill values, which its own checksums never see."""
-    digest = hashlib.blake2b(digest_size=16)
+    hashed = hashlib.sha256()
     for _, dataset in sorted(tree.to_dict().items()):
         for _, variable in sorted(dataset.variables.items()):
             numeric = variable.dtype.kind in "biuf"
-            digest.update(
+            hashed.update(
                 variable.values.tobytes() if numeric else json.dumps(variable.values.tolist()).encode()
             )
-    return digest.hexdigest()
+    return hashed.hexdigest()[:32]
 
 
 class Store:
     """The store in a campaign's folder. Building one writes nothing, and only `driving` allows writes."""
+
+    lease: Lease
 
     def __init__(self, folder: Path | str) -> None:
         self.folder = Path(folder)
@@ -68,67 +83,63 @@ class Store:
                     f"formats up to {FORMAT}. Upgrade littlebang."
                 )
 
-    def damaged(self, group: str) -> CampaignError:
-        """The error for a group that fails its checksums."""
-        return CampaignError(
-            f"{self.root / group} is damaged. Move that folder away and run the campaign to compute it again."
-        )
-
     def attributes(self, group: str) -> dict[str, Any]:
         """A group's attributes; none if it is not there."""
+        path = self.root / group
+        there = path.exists()
         try:
-            return dict(json.loads((self.root / group / "zarr.json").read_bytes()).get("attributes", {}))
-        except FileNotFoundError:
-            return {}
-        except ValueError:
-            raise self.damaged(group) from None
+            return dict(json.loads((path / "zarr.json").read_bytes())["attributes"])
+        except (FileNotFoundError, NotADirectoryError):
+            if not (group and there and path.exists()):
+                return {}
+        except READ_ERRORS:
+            pass
+        if not group:
+            raise InputError(f"{path / 'zarr.json'}: this file is damaged, so the store's format is unknown.")
+        raise Damaged(self.root, group)
 
     def children(self, group: str) -> list[str]:
         """The names of a group's members, sorted."""
-        return sorted(path.parent.name for path in (self.root / group).glob("*/zarr.json"))
+        return sorted(path.name for path in (self.root / group).glob("*/") if path.is_dir())
 
     def next_child(self, group: str) -> str:
         """The path of the next member of a group whose members are numbered."""
         return f"{group}/{max(map(int, self.children(group)), default=0) + 1:06d}"
 
     @contextmanager
-    def driving(self) -> Iterator[None]:
+    def driving(self, say: Callable[[str], None] = lambda message: None) -> Iterator[None]:
         """Be the campaign's one driver, and create the store if it is new."""
-        lock = FileLock(self.folder / LOCK_FILE)
         try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            lock.acquire(timeout=1)
-        except Timeout:
-            raise CampaignError(
-                f"Another run is working on {self.folder}. Wait for it, or stop it."
-            ) from None
+            self.lease = Lease(self.folder, say)
         except OSError as error:
+            if is_disk_full(error):
+                raise
             raise InputError(f"{self.folder}: cannot keep results here: {error.strerror}.") from None
         try:
-            shutil.rmtree(self._staging, ignore_errors=True)
+            (self.folder / "logs").mkdir(exist_ok=True)
             if not self.root.exists():
                 self.add_group("", {"littlebang_format": FORMAT})
             yield
+        except Exception:
+            self.lease.check_held()
+            raise
         finally:
-            shutil.rmtree(self._staging, ignore_errors=True)
-            lock.release()
+            self.lease.release()
 
-    @property
-    def _staging(self) -> Path:
-        # Beside the store, where Zarr readers do not trip over it.
-        return self.folder / ".littlebang-staging"
+    def _gated(self, group: str) -> Path:
+        return self.lease.gate / self.root.name / group
 
     def _move(self, source: Path, group: str) -> None:
         parent = group.rpartition("/")[0]
         if parent and not (self.root / parent).exists():
             self.add_group(parent, {})
-        source.rename(self.root / group)
+        source.rename(self._gated(group) if group else self.root)
         _sync((self.root / group).parent)
 
     @contextmanager
     def committing(self, group: str) -> Iterator[Path]:
         """Give a path to write a Zarr group at, which then becomes `group`."""
-        staged = self._staging / uuid.uuid4().hex
+        staged = self.lease.staging / uuid.uuid4().hex
         yield staged
         _sync(*staged.rglob("*"), staged)
         self._move(staged, group)
@@ -136,7 +147,27 @@ class Store:
     def add_group(self, group: str, attributes: dict[str, Any]) -> None:
         """Commit a group that has only attributes."""
         with self.committing(group) as staged:
-            zarr.create_group(staged, zarr_format=3, attributes=attributes)
+            staged.mkdir()
+            (staged / "zarr.json").write_text(_group_metadata(attributes))
+
+    def rewrite_group(self, group: str, attributes: dict[str, Any]) -> None:
+        """Like `add_group`, for a group that may be there already."""
+        if not (self.root / group).exists():
+            return self.add_group(group, attributes)
+        draft = self.lease.staging / "attributes"
+        draft.write_text(_group_metadata(attributes))
+        draft.replace(self._gated(group) / "zarr.json")
+
+    def remove(self, group: str) -> None:
+        """Delete a group, if it is there."""
+        if (self.root / group).exists():
+            shutil.rmtree(self._gated(group).rename(self.lease.staging / uuid.uuid4().hex))
+
+    def set_aside(self, group: str) -> Path:
+        """Move a damaged group out of the store, and return where it is now."""
+        target = self.folder / "damaged" / f"{group.replace('/', '-')}-{uuid.uuid4().hex[:8]}"
+        target.parent.mkdir(exist_ok=True)
+        return self._gated(group).rename(target)
 
     def lookup(self, group: str, key: str) -> dict[str, Any]:
         """The attributes of the result with this key, at `group` or in the archive; none if there is none."""
@@ -147,9 +178,9 @@ class Store:
         """Make `group` the result with this key if there is one, and else empty. Others go to the archive."""
         current = self.attributes(group).get("key")
         if current is not None and current != key:
-            self._move(self.root / group, f"archive/{current}")
+            self._move(self._gated(group), f"archive/{current}")
         if key is not None and (self.root / "archive" / key).exists():
-            self._move(self.root / "archive" / key, group)
+            self._move(self._gated(f"archive/{key}"), group)
         return (self.root / group).exists()
 
     def save(self, group: str, key: str, result: "xr.Dataset | xr.DataTree") -> None:
@@ -169,8 +200,7 @@ class Store:
             portable
         )
         tree.attrs = {**result.attrs, "key": key, "checksum": _checksum(tree)}
-        options = {"compressors": COMPRESSORS, "chunk_key_encoding": FLAT_KEYS}
-        encoding = {node.path: dict.fromkeys(node.variables, options) for node in tree.subtree}
+        encoding = {node.path: dict.fromkeys(node.variables, array_encoding()) for node in tree.subtree}
         with self.committing(group) as staged:
             tree.to_zarr(
                 staged, encoding=encoding, zarr_format=3, consolidated=False, write_empty_chunks=True
@@ -183,7 +213,7 @@ class Store:
         try:
             tree = xr.open_datatree(self.root / group, engine="zarr", consolidated=False, chunks=None).load()
         except READ_ERRORS as error:
-            raise self.damaged(group) from error
+            raise Damaged(self.root, group) from error
         if _checksum(tree) != tree.attrs.get("checksum"):
-            raise self.damaged(group)
+            raise Damaged(self.root, group)
         return tree

@@ -101,10 +101,12 @@ class _Point:
         )
 
     def tasks(self, collision: Collision) -> Iterator[Task]:
-        settings, medium = self.settings, self.medium(collision)
+        settings, medium, system = self.settings, self.medium(collision), collision.name or ""
         if any(row.name in GEOMETRY for row in self.rows(collision)):
             key, label = self._key(collision, "initial", "hydro"), f"{collision} initial state".strip()
-            yield Task(key=key, label=label, needs=GEOMETRY, cpu_seconds=0.01, spec=_Piece(collision))
+            yield Task(
+                key=key, label=label, needs=GEOMETRY, system=system, cpu_seconds=0.01, spec=_Piece(collision)
+            )
         if not (tallies := self.tallies(collision)):
             return
         sampled = self._key(collision, "initial", "hydro", "particlization")
@@ -119,6 +121,7 @@ class _Point:
                     key=fingerprint(scattered, event, block, samples),
                     label=f"{collision} event {event} samples {first}-{first + samples - 1}".strip(),
                     needs=(tally.EVENTS, UNMATCHED, *map(tally.tally_name, tallies)),
+                    system=system,
                     cpu_seconds=0.05 + samples * per_sample,
                     summary_bytes=len(groups) * sum(one.bytes_per_group for one in tallies),
                     spec=_Piece(collision, groups, fingerprint(sampled, event, block, samples)),
@@ -203,6 +206,9 @@ class ChainModel:
                 raise ModelInputError(f"{request.place}: {cause}") from None
         for collision in dict.fromkeys(point.collisions):
             point.medium(collision)
+
+    def freeze(self, folder: Path) -> None:
+        """`check` has read all files into memory."""
 
     def prepare(self) -> None:
         """Kernels compile on their first call, so run one small event, in one process of a node at a time."""

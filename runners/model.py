@@ -4,6 +4,8 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
@@ -21,6 +23,10 @@ class ModelInputError(ValueError):
 
 class SimulationError(RuntimeError):
     """A run went wrong, so it gives no numbers. The message names the cause."""
+
+
+class InputChanged(BaseException):
+    """An input is no longer what the keys stand for. No `except Exception` of a model may swallow this."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +60,7 @@ class Task:
     """Readable name within the point, such as "AuAu200 0-5% event 0 samples 0-249"."""
     needs: tuple[str, ...]
     """Entries that a stored summary must hold to stand for this task."""
+    system: str = ""
     cpu_seconds: float | None = None
     """A rough estimate, where the model has one."""
     summary_bytes: int = 0
@@ -80,6 +87,9 @@ class Model(Protocol):
     def check(self, parameters: Parameters) -> None:
         """Raise `ModelInputError` unless the settings are valid at this point. Simulates nothing."""
 
+    def freeze(self, folder: Path) -> None:
+        """Copy into `folder` whatever `run` would otherwise read from the user's files."""
+
     def prepare(self) -> None:
         """Compile or load whatever `run` needs. Safe to call from many processes at once."""
 
@@ -93,9 +103,19 @@ class Model(Protocol):
         """Combine the summaries of all of `tasks(parameters)`, given in that order."""
 
 
+_canonical = json.JSONEncoder(sort_keys=True).encode
+
+
 def fingerprint(*parts: object) -> str:
     """A 128-bit hash of JSON-like values, as 32 hexadecimal digits."""
-    return hashlib.blake2b(json.dumps(parts, sort_keys=True).encode(), digest_size=16).hexdigest()
+    return hashlib.blake2b(_canonical(parts).encode(), digest_size=16).hexdigest()
+
+
+@cache
+def runners_source() -> str:
+    """A hash of the code of all models."""
+    files = sorted(Path(__file__).parent.rglob("*.py"))
+    return fingerprint([file.read_text(encoding="utf-8") for file in files])
 
 
 def random_stream(seed: int, identity: str) -> np.random.Generator:

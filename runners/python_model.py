@@ -1,14 +1,9 @@
 """A model that is the user's own Python function."""
 
-import ast
-import hashlib
 import inspect
-import sys
-import traceback
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cached_property
 from pathlib import Path
-from types import ModuleType
 from typing import Any, Literal
 
 import numpy as np
@@ -26,7 +21,7 @@ from littlebang.runners.model import (
     random_stream,
 )
 from littlebang.runners.settings import Settings, suggest, validate
-from littlebang.runners.tables import read_text
+from littlebang.runners.user_code import UserCode
 
 VERSION = 1
 
@@ -48,47 +43,6 @@ class _UnknownParameter(KeyError):
 class _Point(dict[str, float]):
     def __missing__(self, name: str) -> float:
         raise _UnknownParameter(name)
-
-
-def _local_sources(path: Path, folder: Path, sources: dict[Path, str]) -> dict[Path, str]:
-    """Add to `sources` the file at `path`, and all that it imports from `folder`, directly or not."""
-    sources[path] = read_text(path)
-    try:
-        tree = ast.parse(sources[path])
-    except SyntaxError as error:
-        raise ModelInputError(f"{path}, line {error.lineno}: {error.msg}.") from None
-    for node in ast.walk(tree):
-        names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-        if isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            names = [node.module]
-        for top in (folder / name.partition(".")[0] for name in names):
-            for module in [top.with_suffix(".py"), *sorted(top.glob("**/*.py"))]:
-                if module.is_file() and module not in sources:
-                    _local_sources(module, folder, sources)
-    return sources
-
-
-def _describe(error: BaseException, path: Path) -> str:
-    """An exception, with the last line of the user's file that it passed through."""
-    lines = [
-        frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
-    ]
-    return f"{path.name}{f', line {lines[-1]}' if lines else ''}: {type(error).__name__}: {error}"
-
-
-@cache
-def _load(path: Path, source: str, identity: str) -> ModuleType:
-    """Run the source as it was when the campaign was read, whatever the file holds by now."""
-    module = ModuleType(f"littlebang_model_{identity}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module
-    if str(path.parent) not in sys.path:
-        sys.path.insert(0, str(path.parent))
-    try:
-        exec(compile(source, path, "exec"), module.__dict__)
-    except (Exception, SystemExit) as error:
-        raise ModelInputError(f"model.function: cannot load {_describe(error, path)}") from error
-    return module
 
 
 def _value_and_error(result: Any) -> Array | None:
@@ -121,26 +75,21 @@ class PythonModel:
             raise ModelInputError(
                 f'model.function: {settings.function!r} is not of the form "model.py:simulate".'
             )
-        self._path = (folder / file).absolute()
-        try:
-            sources = _local_sources(self._path, self._path.parent, {})
-        except ModelInputError as error:
-            raise ModelInputError(f"model.function: {error}") from None
-        try:
-            inputs = [hashlib.blake2b((folder / name).read_bytes()).hexdigest() for name in settings.inputs]
-        except OSError as error:
-            raise ModelInputError(f"model.inputs: {error.filename}: {error.strerror}.") from None
-        self._source = sources[self._path]
-        self._identity = fingerprint("python", VERSION, self._name, list(sources.values()), inputs)
+        self._code = UserCode(folder / file, [folder / name for name in settings.inputs])
+        self._identity = fingerprint("python", VERSION, self._name, self._code.identity)
         self._requests = list(requests)
         self._needs = tuple(dict.fromkeys(request.observable for request in requests))
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_function"}
+
+    @cached_property
     def _function(self) -> Callable[[dict[str, float], np.random.Generator], object]:
-        members = vars(_load(self._path, self._source, self._identity))
+        members = vars(self._code.load())
         functions = {name: member for name, member in members.items() if callable(member)}
         if self._name not in functions:
             raise ModelInputError(
-                f"model.function: {self._path.name} has no function {self._name!r}. "
+                f"model.function: {self._code.path.name} has no function {self._name!r}. "
                 + suggest(self._name, functions)
             )
         return functions[self._name]
@@ -151,8 +100,11 @@ class PythonModel:
     def check(self, parameters: Parameters) -> None:
         self.prepare()
 
+    def freeze(self, folder: Path) -> None:
+        self._code.freeze(folder)
+
     def prepare(self) -> None:
-        function = self._function()
+        function = self._function
         try:
             inspect.signature(function).bind({}, None)
         except TypeError:
@@ -167,7 +119,7 @@ class PythonModel:
         return [Task(key=key, label=self._name, needs=self._needs, summary_bytes=16 * len(self._needs))]
 
     def run(self, parameters: Parameters, task: Task, seed: int) -> Summary:
-        function = self._function()
+        function = self._function
         try:
             results = function(_Point(parameters), random_stream(seed, task.key))
         except _UnknownParameter as error:
@@ -177,7 +129,7 @@ class PythonModel:
                 + suggest(name, parameters)
             ) from error
         except (Exception, SystemExit) as error:
-            raise SimulationError(_describe(error, self._path)) from error
+            raise SimulationError(self._code.describe(error)) from error
         if not isinstance(results, Mapping):
             raise ModelInputError(
                 f"model.function: {self._name} returned {type(results).__name__}, but must return a dict "

@@ -44,6 +44,6 @@ def test_every_package_is_shipped():
 
 
 def test_help_and_status_import_nothing_heavy():
-    code = "import sys, littlebang.orchestrator.cli, littlebang.orchestrator.monitor; print(*sys.modules)"
+    code = "import sys, littlebang.orchestrator.cli, littlebang.orchestrator.status; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"scipy", "pandas", "dask", "zarr", "numba", "matplotlib", "pydantic"} & set(loaded.split())

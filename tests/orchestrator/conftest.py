@@ -1,8 +1,13 @@
+import json
+import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
+
+from littlebang.orchestrator import api
 
 CAMPAIGN = """\
 seed = 3
@@ -19,7 +24,7 @@ function = "model.py:f"
 file = "data.csv"
 """
 MODEL = """\
-import os, pathlib, time
+import os, pathlib, signal, time
 HERE = pathlib.Path(__file__).parent
 
 def f(p, rng):
@@ -37,6 +42,7 @@ class Study:
 
     def __init__(self, folder):
         self.folder, self.file, self.out = folder, folder / "campaign.toml", folder / "runs" / "campaign"
+        self.started = []
         for name, text in {
             "campaign.toml": CAMPAIGN,
             "model.py": MODEL,
@@ -56,14 +62,52 @@ class Study:
     def calls(self):
         return (self.folder / "calls").read_text().splitlines()
 
-    def start(self, *arguments):
-        """The command line, in a process group of its own."""
-        command = [Path(sys.executable).with_name("littlebang"), *map(str, arguments)]
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return subprocess.Popen(command, cwd=self.folder, text=True, start_new_session=True, **pipes)
+    def slow_down(self, seconds):
+        """Let each call sleep, except while the file `quick` exists. That file is no part of any key."""
+        self.edit(
+            "# MORE", f"time.sleep(0 if (HERE / 'quick').exists() else {seconds})\n    # MORE", "model.py"
+        )
 
-    def cli(self, *arguments, expect=0):
-        process = self.start(*arguments)
+    def undisturbed(self, until="simulate"):
+        """The results of a quick local run in another folder."""
+        (self.folder / "quick").touch()
+        results = api.run(self.file, out=self.folder / "calm", workers=1, until=until, quiet=True)
+        (self.folder / "quick").unlink()
+        (self.folder / "calls").write_text("")
+        return results
+
+    def simulate(self, **options):
+        return api.run(self.file, until="simulate", quiet=True, **{"workers": 1} | options).simulations()
+
+    def profile(self, **settings):
+        lines = (f"{key} = {json.dumps(value)}\n" for key, value in settings.items())
+        (self.folder / "cluster.toml").write_text("".join(lines))
+        return self.folder / "cluster.toml"
+
+    def status(self):
+        return api.status(self.out) if (self.out / "store.zarr").exists() else api.Status("absent")
+
+    @staticmethod
+    def wait_for(condition, seconds=180):
+        deadline = time.monotonic() + seconds
+        while not (found := condition()):
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
+        return found
+
+    def start(self, *arguments, before=()):
+        """The command line, in a process group of its own."""
+        command = [*before, Path(sys.executable).with_name("littlebang"), *map(str, arguments)]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        process = subprocess.Popen(command, cwd=self.folder, text=True, start_new_session=True, **pipes)
+        self.started.append(process)
+        return process
+
+    def cli(self, *arguments, expect=0, before=()):
+        return self.finish(self.start(*arguments, before=before), expect)
+
+    @staticmethod
+    def finish(process, expect=0):
         output, errors = process.communicate(timeout=300)
         assert (process.returncode, "Traceback" in errors) == (expect, False), errors
         return output + errors
@@ -76,7 +120,18 @@ def new_study(tmp_path_factory):
 
 @pytest.fixture
 def study(new_study):
-    return new_study()
+    study = new_study()
+    yield study
+    for process in study.started:
+        process.kill()
+
+
+@pytest.fixture
+def testbed():
+    """The private machine that .ci/testbed sets up: it has SLURM, and this folder on a disk of 64 MB."""
+    if not (folder := os.environ.get("LITTLEBANG_TESTBED")):
+        pytest.skip("this needs the daemons and rights of .ci/testbed")
+    return Path(folder)
 
 
 @pytest.fixture

@@ -1,12 +1,10 @@
-"""Whole runs on real Dask workers."""
+"""Whole runs on real Dask workers: interruptions, and changes to a campaign."""
 
-import json
 import os
 import signal
 import subprocess
 import sys
-import time
-from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -16,74 +14,75 @@ import xarray as xr
 from littlebang.orchestrator import api
 
 
-def simulate(study, **options):
-    return api.run(study.file, until="simulate", quiet=True, **{"workers": 1} | options).simulations()
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
 def test_kills_and_interrupts_repeat_only_unfinished_tasks_and_change_no_bit(study):
-    study.edit("# MORE", "time.sleep(0.1 if (HERE / 'slow').exists() else 0)", "model.py")
+    study.slow_down(0.1)
     study.edit("points = 24", "points = 60")
-    undisturbed = api.run(study.file, out=study.folder / "calm", workers=1, until="calibrate", quiet=True)
-    (study.folder / "calls").write_text("")
-    (study.folder / "slow").touch()
+    undisturbed = study.undisturbed("calibrate")
 
     def stop(when, how):
         driver = study.start("run", study.file, "--workers", 2)
-        wait_for(when)
-        assert api.status(study.out).state == "running"
+        study.wait_for(when)
+        assert study.status().state == "running"
         children = psutil.Process(driver.pid).children(recursive=True)
         how(driver.pid)
         errors = driver.communicate(timeout=60)[1]
-        wait_for(lambda: all(not c.is_running() or c.status() == psutil.STATUS_ZOMBIE for c in children))
-        return driver.returncode, api.status(study.out).state, "Traceback" in errors
+        study.wait_for(lambda: all(not c.is_running() or c.status() == "zombie" for c in children))
+        return driver.returncode, study.status().state, "Traceback" in errors
 
-    assert stop(lambda: len(study.calls()) > 10, lambda pid: os.kill(pid, signal.SIGKILL))[:2] == (
-        -9,
-        "killed",
-    )
+    killed = stop(lambda: len(study.calls()) > 10, lambda pid: os.kill(pid, signal.SIGKILL))
+    assert killed == (-9, "killed", False)
     before = len(study.calls())
     assert 0 < api.check(study.file).tasks_to_run <= 64 - before + 3
     interrupted = stop(lambda: len(study.calls()) > before + 10, lambda pid: os.killpg(pid, signal.SIGINT))
     assert interrupted == (130, "interrupted", False)
-    stop(lambda: "calibrate all" in api.status(study.out).steps, lambda pid: os.killpg(pid, signal.SIGKILL))
+    cancelled = stop(lambda: len(study.calls()) > before + 20, lambda pid: api.cancel(study.out))
+    assert cancelled == (1, "cancelled", False)
+    ended = stop(lambda: "calibrate all" in study.status().steps, lambda pid: os.kill(pid, signal.SIGTERM))
+    assert ended == (130, "interrupted", False)
+    assert (study.out / "store.zarr/checkpoints").exists()
 
     resumed = api.run(study.file, workers=2, until="calibrate", quiet=True)
-    # 64 points, one probe, and at most one task cut short per worker and stop.
+    # 64 points, one trial, and at most one task cut short per slot and stop.
     assert len(set(study.calls())) == 65
-    assert len(study.calls()) <= 65 + 4
+    assert len(study.calls()) <= 65 + 6
     xr.testing.assert_equal(resumed.simulations(), undisturbed.simulations())
     xr.testing.assert_equal(resumed.posterior(), undisturbed.posterior())
+    assert not (study.out / "store.zarr/checkpoints").exists()
+
+
+def test_chaos(tmp_path):
+    script = Path(__file__).parents[2] / "benchmarks/chaos.py"
+    done = subprocess.run(
+        [sys.executable, script, "--kills", "8", "--folder", tmp_path],
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_only_new_work_runs_as_a_campaign_changes(pieces):
+    pieces.add("[systems.first]")
     forecast = api.check(pieces.file)
     assert (forecast.tasks_to_run, forecast.cpu_hours) == (84, pytest.approx(0.84))
-    first = simulate(pieces, workers=2)
-    workers = (pieces.folder / "prepared").read_text().split()
-    assert len(workers) == len(set(workers)) == 2
-    by_point = {}
-    for worker, point, event in map(str.split, pieces.calls()):
-        by_point.setdefault(point, []).append((worker, event))
-    in_order = [calls for calls in by_point.values() if calls == [(calls[0][0], event) for event in "012"]]
-    assert len(in_order) >= 26
+    first = pieces.simulate(workers=2)
+    slots = (pieces.folder / "prepared").read_text().split()
+    assert len(slots) == len(set(slots)) == 2
 
     original = pieces.file.read_text()
     pieces.edit("points = 24", "points = 30")
     pieces.edit("events = 3", "events = 4")
-    assert api.check(pieces.file).tasks_to_run == 34 * 4 - 84
-    np.testing.assert_array_equal(simulate(pieces)["design"][:24], first["design"][:24])
-    assert len(pieces.calls()) == 34 * 4
+    pieces.add("[systems.second]")
+    assert api.check(pieces.file).tasks_to_run == 34 * 8 - 84
+    np.testing.assert_array_equal(pieces.simulate()["design"][:24], first["design"][:24])
+    assert len(pieces.calls()) == 34 * 8
+    assert {name: str(step) for name, step in pieces.status().systems.items()} == dict.fromkeys(
+        ["first", "second"], "136/136"
+    )
 
     pieces.file.write_text(original)
-    xr.testing.assert_identical(simulate(pieces), first)
-    assert len(pieces.calls()) == 34 * 4
+    xr.testing.assert_identical(pieces.simulate(), first)
+    assert len(pieces.calls()) == 34 * 8
     pieces.edit("sum,", "other,", "data.csv")
     assert api.check(pieces.file).tasks_to_repeat == 84
     pieces.edit("other,", "sum,", "data.csv")
@@ -91,45 +90,84 @@ def test_only_new_work_runs_as_a_campaign_changes(pieces):
     assert api.check(pieces.file).tasks_to_run == 84
 
 
-def test_a_point_with_one_failed_task_stays_out_of_training(pieces):
-    pieces.edit("events = 3", "events = 3\nfragile = true")
-    results = api.run(pieces.file, workers=1, until="emulate", quiet=True)
-    runs = results.simulations()
-    broken = runs["design"].sel(parameter="x").values > 0.75
-    np.testing.assert_array_equal(runs["usable"], ~broken)
-    assert np.isnan(runs["outputs"][broken]).all()
-    assert len(results.emulator().x_) == 18
-    status = api.status(pieces.out)
-    assert Counter((f.task, f.cause) for f in status.failures) == {("event 1", "the fluid left the grid"): 7}
-    assert status.warnings[0].startswith("6 of 24 training points and 1 of 4 validation points failed")
+def test_a_latin_hypercube_grows_narrows_and_follows_a_posterior(study):
+    study.edit("points = 24", 'points = 24\nmethod = "lhs"')
+    first = study.simulate()["design"].values[:24]
+    study.edit("min = -1, max = 1", "min = 0, max = 0.5")
+    assert api.check(study.file).tasks_to_run == 0
+    study.edit("points = 24", "points = 30")
+    study.edit("validation = 4", 'validation = 4\nfrom_posterior = "all"')
+    with pytest.raises(api.InputError, match="no converged posterior 'all'"):
+        api.check(study.file)
+    study.edit("from_posterior", "# from_posterior")
+    results = api.run(study.file, until="calibrate", quiet=True)
+    second, draws = results.simulations()["design"].values[:30], results.table("posterior/all").to_numpy()
+    np.testing.assert_array_equal(second[:24], first)
+    assert ((second[24:, 1] >= 0) & (second[24:, 1] <= 0.5)).all()
 
-    pieces.edit("validation = 4", "validation = 4\nmax_failed = 0.2")
-    with pytest.raises(api.CampaignError, match="Too many failures"):
-        simulate(pieces)
-    assert (api.status(pieces.out).state, len(pieces.calls())) == ("failed", 84)
+    study.edit("# from_posterior", "from_posterior")
+    study.edit("points = 30", "points = 40")
+    third = study.simulate()["design"].values[:40]
+    np.testing.assert_array_equal(third[:30], second)
+    assert set(map(tuple, third[30:])) <= set(map(tuple, draws))
+    assert len(study.calls()) == 1 + 44
+    # The posterior is out of date by now, and the design stays.
+    np.testing.assert_array_equal(study.simulate()["design"][:40], third)
 
 
-def test_exceptions_nan_and_crashes_cost_only_their_point(study):
-    faults = """
-    if x < 0.125 and (HERE / "broken").exists(): raise OSError("no licence")
-    if 0.5 < x < 0.625: y = float("nan")
-    if x > 0.875 and (HERE / "broken").exists(): os._exit(1)
+def test_narrowing_replaces_the_points_that_failed_outside(study):
+    study.edit("# MORE", "assert x < 0.75", "model.py")
+    before = study.simulate()
+    study.edit("min = 0, max = 1", "min = 0, max = 0.7")
+    assert api.check(study.file).tasks_to_run == 7
+    after = study.simulate()
+    assert after["usable"].all()
+    assert set(before["outputs"][before["usable"].values, 0].values) <= set(after["outputs"][:, 0].values)
+
+
+def test_max_cpu_hours_stops_cleanly_and_a_higher_limit_continues(study):
+    study.slow_down(0.1)
+    study.edit("seed = 3", f"seed = 3\nmax_cpu_hours = {1 / 3600}")
+    assert "stops at max_cpu_hours" in study.cli("run", study.file, "--workers", 2, expect=1)
+    status = study.status()
+    assert status.state == "stopped"
+    assert 1 <= 3600 * status.cpu_hours < 1.5
+    assert status.steps["simulate"].done == len(study.calls()) - 1
+    study.edit("max_cpu_hours", "# max_cpu_hours")
+    assert study.simulate(workers=4)["usable"].all()
+    assert len(study.calls()) == 29
+
+
+def test_editing_inputs_during_a_run_does_not_affect_it(study):
+    files = {"helper.py": "factor = 2\n", "offset.txt": "3"}
+    for name, text in files.items():
+        (study.folder / name).write_text(text)
+    study.edit('"model.py:f"', '"model.py:f"\ninputs = ["offset.txt"]')
+    # The first task edits them, and ends its process, so that a new one has to load everything.
+    more = f"""
+    folder = pathlib.Path({str(study.folder)!r})
+    if x != 0.5 and not (folder / "edited").exists():
+        for name in ("edited", "helper.py", "offset.txt", "model.py", "campaign.toml", "data.csv"):
+            (folder / name).write_text("9")
+        os.kill(os.getpid(), signal.SIGKILL)
+    import helper
+    y = helper.factor * float((HERE / "offset.txt").read_text())
     """
-    study.edit("# MORE", faults, "model.py")
-    study.edit("points = 24\nvalidation = 4", "points = 8")
-    (study.folder / "broken").touch()
-    output = study.cli("run", study.file, "--workers", 1, "--until", "simulate")
-    assert "3 of 8 training points" in output
-    shown = study.cli("status", study.out)
-    for cause in ("OSError: no licence", "No value for sum, difference", "The worker died 3 times"):
-        assert cause in shown
-    assert json.loads(study.cli("status", study.out, "--json"))["failure_count"] == 3
+    study.edit("# MORE", more, "model.py")
+    runs = study.simulate()
+    np.testing.assert_array_equal(runs["outputs"][:, 1], runs["design"][:, 0] - 6)
+    assert (study.folder / "offset.txt").read_text() == "9"
 
-    (study.folder / "broken").unlink()
-    before = len(study.calls())
-    assert simulate(study)["usable"].sum() == 5
-    assert simulate(study, retry_failed=True)["usable"].sum() == 7
-    assert len(study.calls()) == before + 2
+
+def test_an_input_that_is_read_by_its_own_path_and_edited_stops_the_run(study):
+    (study.folder / "offset.txt").write_text("3")
+    study.edit('"model.py:f"', '"model.py:f"\ninputs = ["offset.txt"]')
+    study.edit("# MORE", "y = float(open('offset.txt').read()); time.sleep(0.2)", "model.py")
+    driver = study.start("run", study.file, "--workers", 1)
+    study.wait_for(lambda: len(study.calls()) > 3)
+    (study.folder / "offset.txt").write_text("40")
+    assert "offset.txt has changed during the run" in study.finish(driver, expect=1)
+    assert study.status().failure_count == 0
 
 
 def test_a_script_needs_no_main_guard(study):

@@ -7,9 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as st_numpy
 
-from littlebang.orchestrator import ledger, records
-from littlebang.orchestrator.errors import CampaignError, InputError
-from littlebang.orchestrator.ledger import Ledger
+from littlebang.orchestrator import blocks, journal, logs, records
+from littlebang.orchestrator.errors import Damaged, InputError
+from littlebang.orchestrator.jobs import Job
+from littlebang.orchestrator.journal import Journal, log_folder, repairing
 from littlebang.orchestrator.store import Store
 from littlebang.runners.model import fingerprint
 
@@ -21,15 +22,15 @@ ARRAYS = st_numpy.arrays(
 
 def record(number, names="a"):
     arrays = {name: np.full(100, float(number)) for name in names}
-    return records.encode({"key": fingerprint(number), "cpu_seconds": 1.5}, arrays)
+    return Job("tasks", fingerprint(number), "").record(arrays, 1.5, 1.0, time=0)
 
 
-def log(book, *encoded):
-    book.logs.mkdir(parents=True, exist_ok=True)
-    writer = records.LogWriter(book.logs)
+def log(store, *encoded):
+    writer = logs.LogWriter(log_folder(store))
     for each in encoded:
         writer.append(each)
-    writer.close()
+    writer.sync()
+    return Journal(store, writable=True)
 
 
 @pytest.fixture
@@ -64,48 +65,70 @@ def test_objects_are_not_stored():
 
 
 def test_logs_fold_into_blocks_and_are_removed(store, monkeypatch):
-    monkeypatch.setattr(ledger, "BLOCK_RECORDS", 8)
-    monkeypatch.setattr(ledger, "CHUNK_BYTES", 700)
-    monkeypatch.setattr(records, "SEGMENT_BYTES", 5000)
-    book = Ledger(store, "tasks")
-    log(book, *map(record, range(20)))
-    book.fold(writers_gone=False)
-    assert len(list(book.logs.iterdir())) == 1
-    book.fold(writers_gone=True)
-    assert not list(book.logs.iterdir())
+    monkeypatch.setattr(journal, "BLOCK_RECORDS", 8)
+    monkeypatch.setattr(blocks, "CHUNK_BYTES", 700)
+    monkeypatch.setattr(logs, "SEGMENT_BYTES", 4500)
+    book = log(store, *map(record, range(22)))
+    book.read_all()
+    assert len(list(log_folder(store).iterdir())) == 1
+    book.fold_all()
+    assert not list((store.folder / "logs").iterdir())
     assert len(store.children("tasks")) == 3
     monkeypatch.undo()
-    reopened = Ledger(Store(store.folder), "tasks")
-    for number in range(20):
-        entry = reopened.find(fingerprint(number), ["a"])
-        assert (entry.cpu_seconds, reopened.read(entry.location)[1]["a"][-1]) == (1.5, number)
+    for tasks in (book.tasks, Journal(Store(store.folder)).tasks):
+        for number in range(22):
+            entry = tasks.find(fingerprint(number), ["a"])
+            assert (entry.seconds, tasks.read(entry)[1]["a"][-1]) == (1.5, number)
+        keys = np.array([divmod(int(fingerprint(n), 16), 2**64) for n in (21, 0, 22)], np.uint64)
+        rows = tasks.latest(keys)
+        assert rows[2] == -1
+        assert tasks.tails(rows[:2], 8).view(float).tolist() == [[21], [0]]
 
 
 def test_a_record_stands_only_for_what_it_holds_and_is_folded_once(store):
-    book = Ledger(store, "tasks")
-    log(book, record(0), record(1, "ab"))
-    book.fold(writers_gone=False)
-    book = Ledger(store, "tasks")
-    book.fold(writers_gone=True)
+    book = log(store, record(0), record(1, "ab"))
+    book.read_all()
+    book.commit()
+    book = Journal(store, writable=True)
+    book.fold_all()
     assert len(store.children("tasks")) == 1
-    assert book.find(fingerprint(0), "ab") is None
-    assert book.find(fingerprint(1), "b")
+    assert book.tasks.find(fingerprint(0), "ab") is None
+    assert book.tasks.find(fingerprint(1), "b")
 
 
-@pytest.mark.parametrize(
-    "harm", [lambda file: file.unlink(), lambda file: file.write_bytes(file.read_bytes()[::-1])]
-)
+HARMS = [lambda file: file.unlink(), lambda file: file.write_bytes(file.read_bytes()[::-1])]
+
+
+@pytest.mark.filterwarnings("ignore:Object at a is not recognized")
+@pytest.mark.parametrize("harm", HARMS)
+@pytest.mark.parametrize("file", ["c.*", "zarr.json", "../zarr.json"])
 @pytest.mark.parametrize("array", ["tasks/000001/index", "tasks/000001/records", "result/a"])
-def test_a_missing_or_corrupt_chunk_is_never_read_as_data(store, array, harm):
-    book = Ledger(store, "tasks")
-    log(book, record(1))
-    book.fold(writers_gone=True)
+def test_a_missing_or_corrupt_file_is_never_read_as_data(store, array, file, harm):
+    log(store, record(1)).fold_all()
     store.save("result", "key", xr.Dataset({"a": ("n", [1.0, 2.0])}))
-    harm(next((store.root / array).glob("c.*")))
-    with pytest.raises(CampaignError, match=f"{array.rpartition('/')[0]} is damaged"):
-        book = Ledger(store, "tasks")
-        book.read(book.find(fingerprint(1)).location)
+    harm(next((store.root / array).glob(file)))
+    with pytest.raises(Damaged, match=f"{array.rpartition('/')[0]} is damaged"):
+        tasks = Journal(store).tasks
+        tasks.read(tasks.find(fingerprint(1)))
         store.load("result")
+
+
+@pytest.mark.parametrize("harm", HARMS)
+@pytest.mark.parametrize(("file", "whole"), [("records/c.1", 7), ("index/c.0.0", 10)])
+def test_a_repair_keeps_the_records_that_are_whole(store, monkeypatch, harm, file, whole):
+    monkeypatch.setattr(blocks, "CHUNK_BYTES", len(record(0)) * 3)
+    log(store, *map(record, range(10))).fold_all()
+    harm(store.root / "tasks/000001" / file)
+
+    def reopen():
+        book = Journal(store, writable=True)
+        book.tasks.verify()
+        book.fold_all()
+        return book.tasks
+
+    told = []
+    tasks = repairing(store, told.append, reopen)
+    assert (len(tasks), tasks.lost_blocks, len(told)) == (whole, [1], 1)
 
 
 def test_replaced_results_come_back_from_the_archive(store):
@@ -115,11 +138,6 @@ def test_replaced_results_come_back_from_the_archive(store):
     assert store.select("group/result", "old")
     assert store.load("group/result")["text"].item() == "old"
     assert store.children("archive") == ["new"]
-
-
-def test_a_second_driver_is_locked_out(store):
-    with pytest.raises(CampaignError, match="Another run"), Store(store.folder).driving():
-        pytest.fail("Two drivers hold the lock.")
 
 
 def test_a_newer_format_is_refused(store):

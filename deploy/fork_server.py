@@ -1,0 +1,98 @@
+"""Forks the processes of a worker's slots, so that they start at once and share the memory of their imports.
+
+    python -m littlebang.deploy.fork_server DESCRIPTOR MODULE...
+
+Each child leads a process group, which ends with it. When the worker is gone, so are all of them.
+Unlike multiprocessing's fork server, this one also serves daemonic workers and never runs a user's script.
+"""
+
+import faulthandler
+import os
+import pickle
+import signal
+import sys
+import traceback
+from contextlib import suppress
+from importlib import import_module
+from multiprocessing.connection import Connection
+from multiprocessing.reduction import recv_handle
+from pathlib import Path
+from typing import NoReturn
+
+TAIL_BYTES = 4000
+
+
+def output_tail(descriptor: int = 1) -> str:
+    """The end of what a slot has printed since its last message."""
+    start = max(os.fstat(descriptor).st_size - TAIL_BYTES, 0)
+    return os.pread(descriptor, TAIL_BYTES, start).decode(errors="replace")
+
+
+def kill_group(pid: int) -> None:
+    for kill in (os.kill, os.killpg):
+        with suppress(ProcessLookupError, PermissionError):
+            kill(pid, signal.SIGKILL)
+
+
+def _serve(channel: Connection, output: int) -> NoReturn:
+    """A slot: answer each request with the handler's messages, and then with an empty one."""
+    try:
+        os.setsid()
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        for stream in (1, 2):
+            os.dup2(output, stream)
+        faulthandler.enable()
+        faulthandler.register(signal.SIGUSR1)
+        with suppress(OSError):  # Linux then picks a task, and not its worker, when memory runs out.
+            Path("/proc/self/oom_score_adj").write_text("1000")
+        handler = pickle.loads(channel.recv_bytes())
+        while True:
+            for message in handler(channel.recv_bytes()):
+                channel.send_bytes(message)
+                if os.lseek(output, 0, os.SEEK_END):
+                    os.ftruncate(output, 0)
+            channel.send_bytes(b"")
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(1)
+
+
+def _reap(pid: int) -> int:
+    kill_group(pid)
+    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+
+
+def main() -> None:
+    """Take None as a request for a child, and a child's id as one for its end and exit status."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    control, children = Connection(int(sys.argv[1])), set()
+    for module in sys.argv[2:]:
+        import_module(module)
+    try:
+        while True:
+            if (pid := control.recv()) is not None:
+                children.discard(pid)
+                control.send(_reap(pid))
+                continue
+            channel, output = recv_handle(control), recv_handle(control)
+            os.set_inheritable(channel, False)
+            if not (pid := os.fork()):
+                control.close()
+                _serve(Connection(channel), output)
+            children.add(pid)
+            os.close(channel)
+            os.close(output)
+            control.send(pid)
+    except (EOFError, ConnectionError):
+        pass
+    finally:
+        for pid in children:
+            kill_group(pid)
+        for pid in children:
+            _reap(pid)
+
+
+if __name__ == "__main__":
+    main()
+    os._exit(0)  # The worker waits for this, and there is nothing to save.
