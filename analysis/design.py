@@ -4,8 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.spatial import KDTree
-from scipy.stats import qmc
 
 from littlebang.analysis.arrays import Array
 
@@ -16,6 +14,8 @@ _MOST_OPTIMISED = 20_000
 
 def sobol(points: int, dimensions: int, rng: np.random.Generator) -> Array:
     """The start of a scrambled Sobol sequence, so a larger design begins with the smaller one."""
+    from scipy.stats import qmc  # A slow import, which a resumed campaign does without.
+
     return qmc.Sobol(dimensions, rng=rng).random_base2(max(points - 1, 0).bit_length())[:points]
 
 
@@ -25,6 +25,8 @@ def maximin_latin_hypercube(points: int, dimensions: int, rng: np.random.Generat
     The most crowded points swap a coordinate with a random partner, and a swap stays if the pair's nearest
     neighbour is then further away. The search works on integers, so every CPU finds the same design.
     """
+    from scipy.spatial import KDTree
+
     cells = np.column_stack([rng.permutation(points) for _ in range(dimensions)])
 
     def clearance(pair: list[int]) -> int:

@@ -119,7 +119,7 @@ def overhead(folder, peer):
 
 def cores(folder, _):
     file = api.init("quickstart", folder)
-    api.simulate(file, samples=1)  # Compiles the kernels.
+    timed(littlebang("simulate", file, "--samples", 1, "--to", "first.csv"), folder)  # Compiles the kernels.
     wall = simulate(folder)[0]
     share, used = busy_share(folder / "out", 2, "cpu_seconds")
     print(f"Two cores: {share:.1%} busy with physics, {used / 2 / wall:.1%} of the command's {wall:.0f} s")

@@ -22,6 +22,8 @@ CONFIG: dict[str, Any] = {
     "distributed.scheduler.worker-ttl": "180s",
     "distributed.scheduler.active-memory-manager.start": False,
     "distributed.worker.profile.enabled": False,
+    # Its logs of messages would keep a thousand batches in memory.
+    "distributed.admin.low-level-log-length": 8,
     "distributed.admin.tick.interval": "500ms",
     "distributed.admin.tick.limit": "60s",
     "distributed.admin.system-monitor.interval": "2s",
