@@ -67,16 +67,17 @@ def machine_seconds():
 
 
 def timed(command, folder):
-    """Wall seconds, the machine's CPU seconds, and the peak memory of the command's own process."""
-    began, cpu, peak = time.monotonic(), machine_seconds(), 0
+    """Wall seconds, the machine's CPU seconds, and the peak memory and CPU seconds of the command itself."""
+    began, cpu, peak, own = time.monotonic(), machine_seconds(), 0, 0
     process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     while True:
-        with suppress(OSError, IndexError):
+        with suppress(OSError, IndexError, psutil.Error):
+            own = sum(psutil.Process(process.pid).cpu_times()[:2])
             peak = int(Path(f"/proc/{process.pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
         with suppress(subprocess.TimeoutExpired):
             if process.wait(0.1):
                 sys.exit(f"{command} failed.")
-            return time.monotonic() - began, machine_seconds() - cpu, peak
+            return time.monotonic() - began, machine_seconds() - cpu, peak, own
 
 
 def littlebang(*arguments):
@@ -127,25 +128,25 @@ def cores(folder, _):
 
 def slots(folder, _):
     write_campaign(folder, 256 * 20, sleep=10)
-    wall, cpu, _ = simulate(folder, workers=256)
+    wall, _, _, own = simulate(folder, workers=256)
     share, used = busy_share(folder / "out", 256, "wall_seconds")
     print(f"256 slots: {share:.1%} busy, {used / 256 / wall:.1%} of the command's {wall:.0f} s")
-    print(f"  CPU time of all processes: {1e3 * cpu / (256 * 20):.1f} ms per task")
+    print(f"  The driver's CPU time, start included: {1e3 * own / (256 * 20):.1f} ms per batch of one task")
 
 
 def million(folder, _):
     write_campaign(folder, 10**6)
-    wall, cpu, peak = simulate(folder)
+    wall, cpu, peak, own = simulate(folder)
     paths = list((folder / "out").rglob("*"))
     size = sum(path.stat().st_size for path in paths)
-    print(f"A million simulations: {wall:.0f} s, {cpu:.0f} s of CPU, driver {peak / 1e6:.0f} MB")
+    print(f"A million simulations: {wall:.0f} s, {cpu:.0f} s of CPU; driver {own:.0f} s, {peak / 1e6:.0f} MB")
     print(f"  {len(paths)} files and folders, {size / 1e6:.0f} MB")
-    wall, _, peak = simulate(folder)
+    wall, _, peak, _ = simulate(folder)
     print(f"  Resuming with nothing to do: {wall:.1f} s, {peak / 1e6:.0f} MB")
     print(f"  status: {timed(littlebang('status', 'out'), folder)[0]:.2f} s")
     write_campaign(folder, 10**6 + 1)
     began = time.time()
-    wall, _, peak = simulate(folder)
+    wall, _, peak, _ = simulate(folder)
     tasks = Journal(Store(folder / "out")).tasks
     first = tasks.read(tasks.entry(int(tasks.rows[:, -2].argmax())))[0]["time"] - began
     print(f"  One more point: saved after {first:.1f} s, all done after {wall:.1f} s, {peak / 1e6:.0f} MB")

@@ -5,12 +5,13 @@ import shlex
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from distributed.utils import get_ip
 
 from littlebang.deploy.batch_system import BatchSystem
+from littlebang.deploy.errors import ClusterError
 from littlebang.deploy.job_logs import tail
 from littlebang.deploy.pool import Job, Pool, interface_address, new_credentials, own_scheduler
 from littlebang.deploy.profile import BatchProfile
@@ -22,6 +23,7 @@ class WorkerJobs:
 
     def __init__(self, profile: BatchProfile, folder: Path) -> None:
         self._profile, self._system = profile, BatchSystem(profile.kind, folder)
+        self._unanswered = 0
         self._run = uuid.uuid4().hex[:8]
         self.keys = self._system.folder / f"keys-{self._run}"
 
@@ -34,7 +36,17 @@ class WorkerJobs:
         return self._system.script(self._profile, "worker", command, self._log_name(worker), Path.cwd())
 
     def start(self, worker: str) -> str:
-        return self._system.submit("worker", self.script(worker))
+        self._unanswered += 1
+        job = self._system.submit("worker", self.script(worker))
+        self._unanswered -= 1
+        return job
+
+    def close(self) -> None:
+        """A submission that was cut short or timed out may have made a job all the same."""
+        shutil.rmtree(self.keys, ignore_errors=True)
+        if self._unanswered:
+            with suppress(ClusterError):
+                self.cancel(self.running())
 
     def running(self) -> dict[str, bool]:
         return self._system.running("worker")
@@ -59,7 +71,7 @@ def batch_pool(profile: BatchProfile, folder: Path, *, failed_starts: int) -> It
         client = stack.enter_context(own_scheduler(host, tls))
         folder.mkdir(exist_ok=True)
         jobs.keys.mkdir(mode=0o700)
-        stack.callback(shutil.rmtree, jobs.keys, ignore_errors=True)
+        stack.callback(jobs.close)
         with open(os.open(jobs.keys / "connection.json", os.O_WRONLY | os.O_CREAT, 0o600), "w") as file:
             print(connection_line(client, tls, profile.cores, interface=profile.interface), file=file)
         pool = Supervisor(

@@ -24,12 +24,24 @@ from littlebang.deploy.profile import BatchProfile, usable_seconds
 Role = Literal["worker", "driver"]
 _COMMAND_SECONDS = 120
 _CANCEL_SECONDS = 120
+_PASSING = re.compile(
+    r"timed out|unable to contact|cannot connect|connection refused|temporarily|try again|zero bytes were"
+    r"|MaxSubmitJob|would exceed|maximum number of jobs",
+    re.IGNORECASE,
+)
+"""What a scheduler says when it is busy or down, or when a user has too many jobs for now."""
+_PAUSES = (2, 4, 8, 16, 32, 64)
 
 
 def _call(command: Sequence[str], folder: Path | None = None) -> str:
-    # What describes the job that we run in must not describe the jobs that it submits.
+    # What describes the job that we run in must not describe the jobs that it submits, and a user's
+    # defaults for squeue and scancel must not hide any of them.
     kept = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
-    environment = {k: v for k, v in os.environ.items() if k in kept or not k.startswith("SLURM_")}
+    environment = {
+        k: v
+        for k, v in os.environ.items()
+        if k in kept or not k.startswith(("SLURM_", "SQUEUE_", "SCANCEL_"))
+    }
     try:
         done = subprocess.run(
             command,
@@ -46,7 +58,8 @@ def _call(command: Sequence[str], folder: Path | None = None) -> str:
     except subprocess.TimeoutExpired:
         raise ClusterError(f"{command[0]} gave no answer in {_COMMAND_SECONDS} s.") from None
     if done.returncode:
-        raise Rejected(f"{command[0]} says: {(done.stderr + done.stdout).strip()}")
+        answer = (done.stderr + done.stdout).strip()
+        raise (ClusterError if _PASSING.search(answer) else Rejected)(f"{command[0]} says: {answer}")
     return done.stdout
 
 
@@ -120,11 +133,17 @@ class BatchSystem:
         """Submit a script, to start once the job `after` has ended. Returns the job's id."""
         file = f"{role}.sh"
         (self.folder / file).write_text(script, encoding="utf-8")
-        (self.folder / f"{self.kind}.used").touch()
+        (self.folder / f"{self.name(role)}.{self.kind}.used").write_bytes(os.fsencode(self.folder))
         if self.kind == "slurm":
-            command = ["sbatch", "--parsable", *([f"--dependency=afterany:{after}"] if after else [])]
+            command = [
+                "sbatch",
+                "--parsable",
+                "-J",
+                self.name(role),
+                *([f"--dependency=afterany:{after}"] if after else []),
+            ]
         else:
-            command = ["qsub", *(["-W", f"depend=afterany:{after}"] if after else [])]
+            command = ["qsub", "-N", self.name(role), *(["-W", f"depend=afterany:{after}"] if after else [])]
         try:
             answer = _call([*command, file], self.folder)
         except Rejected as error:
@@ -132,6 +151,21 @@ class BatchSystem:
         if not (ids := re.findall(r"^\d+", answer, re.MULTILINE)):
             raise ClusterError(f"{command[0]} gave no job id. It says: {answer.strip()}")
         return str(ids[-1])
+
+    def queue_successor(self, script: str) -> str:
+        """From within a driver's job, submit the one job that follows it. A busy scheduler is asked again."""
+        own = (self.kind == "pbs" and os.environ.get("PBS_JOBID")) or os.environ["SLURM_JOB_ID"]
+        for pause in (*_PAUSES, None):
+            try:
+                successor = self.submit("driver", script, after=own)
+                # A job that was requeued has a successor already.
+                self.cancel(self.running("driver").keys() - {own.partition(".")[0], successor})
+                break
+            except ClusterError as error:
+                if isinstance(error, Rejected) or pause is None:
+                    raise
+                time.sleep(pause)
+        return successor
 
     def running(self, role: Role) -> dict[str, bool]:
         """The jobs that have not ended, and whether each has begun."""
@@ -162,13 +196,22 @@ class BatchSystem:
         return len(seen)
 
 
+def systems_used(folder: Path) -> list[BatchSystem]:
+    """Those that may hold jobs of `folder`, also from before a move. A copy has none of its original's."""
+    found = set()
+    for marker in folder.glob("*.used"):
+        origin = Path(os.fsdecode(marker.read_bytes()))
+        if origin == folder.resolve() or not (origin / marker.name).exists():
+            found.add((marker.name.split(".")[1], origin))
+    return [BatchSystem(*each) for each in sorted(found)]
+
+
 def sweep(folder: Path, *roles: Role, wait: bool) -> int:
     """Cancel the jobs that were submitted from `folder`, and delete their keys. Returns their number."""
     for keys in folder.glob("keys-*"):
         shutil.rmtree(keys, ignore_errors=True)
     count = 0
-    for marker in folder.glob("*.used"):
-        system = BatchSystem(marker.stem, folder)
+    for system in systems_used(folder):
         if wait:
             count += system.cancel_all(*roles)
         else:

@@ -2,7 +2,7 @@
 
     python -m littlebang.deploy.fork_server DESCRIPTOR MODULE...
 
-Each child leads a process group, which ends with it. When the worker is gone, so are all of them.
+Each child leads a session, which ends with it. When the worker is gone, so are all of them.
 Unlike multiprocessing's fork server, this one also serves daemonic workers and never runs a user's script.
 """
 
@@ -12,12 +12,16 @@ import pickle
 import signal
 import sys
 import traceback
+from collections import defaultdict
+from collections.abc import Collection
 from contextlib import suppress
 from importlib import import_module
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle
 from pathlib import Path
 from typing import NoReturn
+
+import psutil
 
 TAIL_BYTES = 4000
 
@@ -28,10 +32,32 @@ def output_tail(descriptor: int = 1) -> str:
     return os.pread(descriptor, TAIL_BYTES, start).decode(errors="replace")
 
 
-def kill_group(pid: int) -> None:
-    for kill in (os.kill, os.killpg):
+def offspring(slots: Collection[int]) -> dict[int, list[psutil.Process]]:
+    """All that each slot has started, from one pass over all processes. Orphans keep its session."""
+    below = defaultdict(list)
+    for process in psutil.process_iter(["ppid"]):
+        with suppress(OSError):
+            session = os.getsid(process.pid)
+            below[session if session in slots and session != process.pid else process.info["ppid"]].append(
+                process
+            )
+    families = {slot: below.pop(slot, []) for slot in slots}
+    for family in families.values():
+        for process in family:
+            family += below.pop(process.pid, [])
+    return families
+
+
+def kill_slots(*slots: int) -> None:
+    """End slots, and all that they have started."""
+    families = offspring(set(slots)).values()
+    for pid in [
+        *slots,
+        *(-slot for slot in slots),
+        *(process.pid for family in families for process in family),
+    ]:
         with suppress(ProcessLookupError, PermissionError):
-            kill(pid, signal.SIGKILL)
+            os.kill(pid, signal.SIGKILL)
 
 
 def _serve(channel: Connection, output: int) -> NoReturn:
@@ -59,7 +85,7 @@ def _serve(channel: Connection, output: int) -> NoReturn:
 
 
 def _reap(pid: int) -> int:
-    kill_group(pid)
+    kill_slots(pid)
     return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
 
 
@@ -87,10 +113,9 @@ def main() -> None:
     except (EOFError, ConnectionError):
         pass
     finally:
+        kill_slots(*children)
         for pid in children:
-            kill_group(pid)
-        for pid in children:
-            _reap(pid)
+            os.waitpid(pid, 0)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Workers among the ranks of an MPI job: rank 0 schedules, rank 1 drives, and the others work."""
 
 import os
+import signal
 import socket
 import sys
 import tempfile
@@ -54,6 +55,9 @@ def mpi_pool(profile: MpiProfile) -> Iterator[Pool]:
             raise Rejected(faults[0])
         sys.exit(0)
 
+    if world.rank != 1:  # All ranks get a signal, but the driver needs the others in order to stop.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: None)
     with quiet_dask(world.bcast(new_credentials() if world.rank == 0 else None)):
         if not initialize(
             interface=interface,

@@ -53,8 +53,8 @@ class Pool:
         """Work towards this many slots, and return warnings. Call it about once a second."""
         return []
 
-    def arrived(self, worker: str) -> None:
-        """Note that the worker of this name is in use."""
+    def arrived(self, worker: str, seconds_left: float) -> None:
+        """Note that the worker of this name is ready, and how long it may work."""
 
     def is_surplus(self, slots: int) -> bool:
         """Whether one worker fewer would still give this many slots."""

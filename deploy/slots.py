@@ -9,7 +9,6 @@ import sys
 import tempfile
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
@@ -17,7 +16,7 @@ from multiprocessing.reduction import send_handle
 
 import psutil
 
-from littlebang.deploy.fork_server import kill_group, output_tail
+from littlebang.deploy.fork_server import kill_slots, offspring, output_tail
 from littlebang.deploy.profile import Limits
 
 _MPI_PREFIXES = ("PMI_", "PMIX_", "HYDRA_", "HYDI_", "OMPI_", "MPI_LOCAL")
@@ -96,13 +95,13 @@ class _Slot:
 
     def stop(self, verdict: str) -> None:
         self.verdict = verdict
-        kill_group(self.process.pid)
+        kill_slots(self.process.pid)
 
     def bury(self) -> SlotLost:
         try:
             status = self.server.ask(self.process.pid)
         except (EOFError, OSError):
-            kill_group(self.process.pid)
+            kill_slots(self.process.pid)
             status = -signal.SIGKILL
         ending = (
             f"was ended by {signal.Signals(-status).name}" if status < 0 else f"exited with status {status}"
@@ -116,18 +115,14 @@ class _Slot:
             )
 
 
-def _offspring_bytes(roots: Sequence[int]) -> dict[int, int]:
-    """The memory of all that each process has started, from one pass over the machine's processes."""
-    children = defaultdict(list)
-    for process in psutil.process_iter(["ppid"]):
-        children[process.info["ppid"]].append(process)
-    totals = dict.fromkeys(roots, 0)
-    for root in roots:
-        family = list(children[root])
+def _offspring_bytes(slots: set[int]) -> dict[int, int]:
+    """The memory of all that each slot has started. Pages that forks share count once."""
+    totals = dict.fromkeys(slots, 0)
+    for slot, family in offspring(slots).items():
         for process in family:
-            family += children.pop(process.pid, [])
             with suppress(psutil.Error):
-                totals[root] += process.memory_info().rss
+                memory = process.memory_full_info()
+                totals[slot] += getattr(memory, "pss", memory.uss)
     return totals
 
 
@@ -193,22 +188,22 @@ class Slots:
         if lost:
             raise lost
 
-    def _check(self, slots: list[_Slot], offspring: dict[int, int]) -> None:
+    def _check(self, slots: list[_Slot], started: dict[int, int]) -> None:
         time_limit, memory_limit = self._limits.time_limit or math.inf, self._limits.memory_limit or math.inf
         growth = {}
         for slot in slots:
             with suppress(psutil.Error, ValueError, OSError):  # It may just have ended.
                 own, age = slot.process.memory_info().rss, time.monotonic() - slot.since
-                used = own + offspring.get(slot.process.pid, 0)
+                used = own + started.get(slot.process.pid, 0)
                 growth[slot] = used - slot.shared_bytes
                 if not own:  # What it has started may hold its channel open.
-                    kill_group(slot.process.pid)
+                    kill_slots(slot.process.pid)
                 elif age > time_limit:
                     slot.verdict = f"The task ran past tasks.time_limit, {time_limit:g} s."
                     slot.overdue = True
                     slot.process.send_signal(signal.SIGUSR1)  # It prints where it is.
                     time.sleep(0.05)
-                    kill_group(slot.process.pid)
+                    kill_slots(slot.process.pid)
                 elif age >= 0 and used > memory_limit:
                     slot.stop(f"The task took more than tasks.memory_limit, {memory_limit / 1e6:.0f} MB.")
                 elif os.fstat(slot.output.fileno()).st_size > _MOST_OUTPUT_BYTES:
@@ -222,16 +217,16 @@ class Slots:
 
     def _watch(self) -> None:
         """Enforce the limits ten times a second, or as often as 2% of a core allows."""
-        pause, next_census, offspring = 0.1, 0.0, {}
+        pause, next_census, started = 0.1, 0.0, {}
         while not self._closed.wait(pause):
             with self._lock:
                 slots = [slot for slot in self._busy if not slot.verdict]
             if slots and time.monotonic() >= next_census:
                 began = time.thread_time()
-                offspring = _offspring_bytes([slot.process.pid for slot in slots])
+                started = _offspring_bytes({slot.process.pid for slot in slots})
                 next_census = time.monotonic() + max(1, 100 * (time.thread_time() - began))
             began = time.thread_time()
-            self._check(slots, offspring)
+            self._check(slots, started)
             pause = max(0.1, 100 * (time.thread_time() - began))
 
     def close(self) -> None:
@@ -239,8 +234,7 @@ class Slots:
         with self._lock:
             self._closed.set()
             idle, self._idle = self._idle, []
-            for slot in self._busy:
-                kill_group(slot.process.pid)
+            kill_slots(*(slot.process.pid for slot in self._busy))
         self._server.close()
         for slot in idle:
             slot.channel.close()

@@ -64,7 +64,7 @@ class Supervisor(Pool):
         self._failures = 0
         self._ever_accepted = False
         self._changed = self._polled = time.monotonic()
-        self._paused_until = 0.0
+        self._paused_until, self._pause = 0.0, 1.0
 
     def _in(self, *states: str) -> list[Job]:
         return [job for job in self._jobs.values() if job.state in states]
@@ -118,13 +118,14 @@ class Supervisor(Pool):
         try:
             self._jobs[name] = Job(self._queue.start(name), name)
         except ClusterError as error:
-            if not self._ever_accepted:
+            rejected = isinstance(error, Rejected)
+            if rejected and not self._ever_accepted:
                 raise
-            # The limit on a user's jobs, or a scheduler that is down for a while.
-            self._paused_until = time.monotonic() + _RETRY_SECONDS
-            if self._in("queued", "starting", "working") or not isinstance(error, Rejected):
-                return [str(error)]
-            return [self._failed(str(error))]
+            self._pause = min(2 * self._pause, _RETRY_SECONDS)
+            self._paused_until = time.monotonic() + self._pause
+            hopeless = (rejected or self._patience == 1) and not self._in("queued", "starting", "working")
+            return [self._failed(str(error)) if hopeless else str(error)]
+        self._pause = 1.0
         self._ever_accepted, self._changed = True, time.monotonic()
         return []
 
@@ -141,9 +142,14 @@ class Supervisor(Pool):
             warnings += self._submit()
         return warnings
 
-    def arrived(self, worker: str) -> None:
-        if (job := self._jobs.get(worker)) and job.state != "ending":
+    def arrived(self, worker: str, seconds_left: float) -> None:
+        if not (job := self._jobs.get(worker)) or job.state == "ending":
+            return
+        if seconds_left > 0:
             job.state, self._failures = "working", 0
+        else:
+            self._end([job])
+            self._failed(f"Job {job.id} had used up its time when its worker connected. Raise walltime.")
 
     def is_surplus(self, slots: int) -> bool:
         return len(self._in("working")) > self._needed(slots)

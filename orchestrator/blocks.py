@@ -28,13 +28,14 @@ class Location(NamedTuple):
 
 
 def write_block(
-    store: Store, block: str, index: Array, contents: list[list[str]], held: Sequence[bytes]
+    store: Store, block: str, index: Array, contents: list[list[str]], held: Sequence[bytes], task_blocks: int
 ) -> None:
     """Commit records with their index, whose field `contents` points into the list of that name."""
     payload = np.frombuffer(b"".join(held), dtype=np.uint8)
     attributes: dict[str, Any] = {
         "fields": INDEX_FIELDS,
         "contents": contents,
+        "task_blocks": task_blocks,
         "index_crc32": zlib.crc32(index.tobytes()),
         "bytes": len(payload),
         "chunk_bytes": min(CHUNK_BYTES, len(payload)),
@@ -63,6 +64,8 @@ class Block:
         self._facts = store.attributes(name)
         try:
             self.contents: list[list[str]] = self._facts["contents"]
+            self.task_blocks = int(self._facts["task_blocks"])
+            """How many blocks of tasks there were when this one was written."""
             self.size, self.chunk_bytes = int(self._facts["bytes"]), int(self._facts["chunk_bytes"])
         except READ_ERRORS as error:
             raise self._damaged from error

@@ -38,9 +38,10 @@ def _under_mpiexec() -> bool:
 
 def _read_profile(path: Path) -> Profile:
     document = parse_toml(path, read_text(path))
-    if not isinstance(kind := document.get("kind"), str) or kind not in PROFILES:
-        problem = "is missing" if kind is None else f"{kind!r} is unknown"
-        raise InputError(f"{path}: kind: {problem}. {suggest(str(kind), PROFILES)}")
+    kind = document["kind"] = str(document.get("kind", "")).lower()
+    if kind not in PROFILES:
+        problem = f"{kind!r} is unknown" if kind else "is missing"
+        raise InputError(f"{path}: kind: {problem}. {suggest(kind, PROFILES)}")
     profile: Profile = validate_file(PROFILES[kind], document, path)  # type: ignore[arg-type]
     if not isinstance(profile, DaskProfile):
         return profile

@@ -33,6 +33,14 @@ class Design:
     stored_key: str = ""
     warnings: list[str] = field(default_factory=list)
 
+    @property
+    def witness_keys(self) -> list[str]:
+        return [task.key for task in self.tasks[:: 1 + len(self.tasks) // _WITNESS_KEYS]]
+
+
+def _agree(tasks: list[Task], facts: dict[str, Any]) -> bool:
+    return not {task.key for task in tasks}.isdisjoint(facts.get("witness_keys", ()))
+
 
 def _family(campaign: Campaign) -> str:
     return fingerprint(campaign.settings.seed, sorted(campaign.parameters), campaign.design.method)
@@ -47,13 +55,17 @@ def _tasks_at(campaign: Campaign, point: dict[str, float]) -> list[Task]:
 
 
 def _recall(campaign: Campaign, store: Store, box: Array) -> Design | None:
-    """This model's latest design for these ranges, or else its latest design."""
+    """This model's latest design that is large enough for these ranges, or else its latest design."""
+
+    def fits(facts: dict[str, Any]) -> bool:
+        return bool(facts["box"] == box.tolist() and facts["training_points"] >= campaign.design.points)
+
     stored = {name: store.attributes(f"designs/{name}") for name in reversed(store.children("designs"))}
-    for name, facts in sorted(stored.items(), key=lambda item: item[1]["box"] != box.tolist()):
+    for name, facts in sorted(stored.items(), key=lambda item: not fits(item[1])):
         if facts["family"] != _family(campaign):
             continue
         tasks = _tasks_at(campaign, facts["witness"])
-        if not {task.key for task in tasks}.isdisjoint(facts["witness_keys"]):
+        if _agree(tasks, facts):
             arrays = store.load(f"designs/{name}").to_dataset()
             empty = empty_design(campaign.design.method, box.shape[1], campaign.settings.seed)
             series = [
@@ -77,11 +89,12 @@ def _worth_keeping(campaign: Campaign, journal: Journal, points: Array, box: Arr
     return keep
 
 
-def _from_posterior(campaign: Campaign, store: Store, series: Series, box: Array) -> Series:
+def _from_posterior(campaign: Campaign, store: Store, design: Design) -> Series:
+    series, box = design.series[0], design.box
     name, names = campaign.design.from_posterior, sorted(campaign.parameters)
     place = f"{campaign.path}: design.from_posterior"
     known = name in store.children("calibrations") and store.attributes(f"calibrations/{name}")["converged"]
-    if not known or not len(series.points):
+    if not known or not len(series.points) or not _agree(design.tasks, store.attributes("simulations")):
         raise InputError(
             f"{place}: {store.folder} holds no converged posterior {name!r} of this model. Run the campaign "
             "to its end without this key. Then add the key, and raise design.points."
@@ -117,7 +130,7 @@ def find_design(campaign: Campaign, journal: Journal) -> Design:
                 f"Raise design.points to {size} to train on them too."
             )
     if settings.from_posterior and len(design.series[0].points) < settings.points:
-        design.series[0] = _from_posterior(campaign, journal.store, design.series[0], box)
+        design.series[0] = _from_posterior(campaign, journal.store, design)
     design.series = [each.filled(count, box) for each, count in zip(design.series, counts, strict=True)]
     within = np.count_nonzero(inside(design.series[0].points[: settings.points], box))
     if within < min(settings.points, 2 * len(names) + 2):
@@ -132,14 +145,14 @@ def save_design(campaign: Campaign, store: Store, design: Design) -> None:
     """Store the design, unless it came from the store as it is."""
     import xarray as xr
 
-    keys = [task.key for task in design.tasks]
     facts: dict[str, Any] = {
         "family": _family(campaign),
         "parameters": sorted(campaign.parameters),
         "box": design.box.tolist(),
+        "training_points": len(design.series[0].points),
         "drawn": [each.drawn for each in design.series],
         "witness": design.witness,
-        "witness_keys": keys[:: 1 + len(keys) // _WITNESS_KEYS],
+        "witness_keys": design.witness_keys,
     }
     key = fingerprint(facts, [digest(each.points) for each in design.series])
     if key != design.stored_key:

@@ -4,7 +4,7 @@ import math
 import time
 from collections import Counter, deque
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 from littlebang.deploy.profile import Limits
 from littlebang.orchestrator import crew, jobs
@@ -31,6 +31,7 @@ class _Sent:
     seconds: float
     """As estimated."""
     fresh: bool
+    time: float = field(default_factory=time.monotonic)
 
 
 class _Pace:
@@ -76,7 +77,6 @@ class Dispatcher:
         self._out = 0
         self._promised = 0.0
         self._setbacks: Counter[tuple[str, str]] = Counter()
-        self._wasted: dict[str, float] = {}
 
     def _take(self, member: Member, now: float, seconds: float) -> _Sent | None:
         """The jobs for a slot: about so many seconds' worth, and only what will end in time."""
@@ -122,6 +122,8 @@ class Dispatcher:
 
     def _after_setback(self, member: Member, job: Job, setback: Setback, *, fresh: bool) -> deque[Job] | None:
         """The queue in which the job waits for its next attempt; None if its failure has been recorded."""
+        if job.task:
+            self._journal.note(job.attempt(setback, host=member.facts.host))
         if setback.interrupted and time.monotonic() >= member.deadline:
             if not fresh or (attempts := self._count(job, "cut")) < 2:
                 return self._long
@@ -132,12 +134,10 @@ class Dispatcher:
             cause = f"The task was killed {attempts} times, perhaps for lack of memory. {setback.cause}"
             setback = Setback(cause, setback.log)
         else:
-            self._wasted[job.key] = self._wasted.get(job.key, 0.0) + setback.seconds
             if (attempts := self._count(job, "failed")) <= self._limits.retries:
                 self._work.on_setback(job, setback, final=False)
                 return self._work.queue
         self._work.on_setback(job, setback, final=True)
-        setback = setback._replace(seconds=self._wasted.pop(job.key, 0.0))
         self._journal.note(job.failure(setback, host=member.facts.host, attempts=attempts))
         return None
 
@@ -145,12 +145,14 @@ class Dispatcher:
         """Settle the jobs that have a record, and queue the others. Without `setbacks`, the worker died."""
         self._out -= len(sent.jobs)
         self._promised -= sent.seconds
-        again = []
+        again, unexplained = [], time.monotonic() - sent.time
         for number, job in enumerate(sent.jobs):
             ledger = self._journal.ledgers[job.kind]
             entry = ledger.find(job.key, job.needs)
             if not entry and setbacks is None:
-                setbacks = {number: Setback("Its worker died.", interrupted=True)}
+                setbacks = {
+                    number: Setback("Its worker died.", seconds=max(unexplained, 0), interrupted=True)
+                }
             queue: deque[Job] | None = self._work.queue
             if not entry and setbacks and number in setbacks:
                 queue = self._after_setback(member, job, setbacks[number], fresh=sent.fresh)
@@ -160,6 +162,7 @@ class Dispatcher:
                 continue
             if not entry.failed:
                 self._pace.add(job, entry.seconds)
+            unexplained -= entry.seconds
             self._has_settled = True
             self._work.settle(job, entry)
         for queue, job in reversed(again):

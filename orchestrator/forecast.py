@@ -114,9 +114,7 @@ def check(file: Path | str, *, out: Path | str | None = None, cluster: Cluster =
         inference.check_size(campaign)
     except InputError as error:
         found.warnings.append(str(error))
-    if (budget := campaign.settings.max_cpu_hours) and (
-        found.cpu_hours or 0
-    ) + held.tasks.seconds / 3600 > budget:
+    if (budget := campaign.settings.max_cpu_hours) and (found.cpu_hours or 0) + held.hours > budget:
         found.warnings.append(f"The campaign will probably stop at max_cpu_hours = {budget:g}.")
     if cluster is not None:
         profile = load_profile(cluster)

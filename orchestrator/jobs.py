@@ -6,6 +6,7 @@ import socket
 import sys
 import time
 import traceback
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -80,10 +81,15 @@ class Job(NamedTuple):
         }
         return records.encode(header | more, arrays)
 
+    def attempt(self, setback: Setback, *, host: str) -> bytes:
+        """The record of the time that a setback has cost."""
+        own = self._replace(kind="attempts", key=uuid.uuid4().hex)
+        return own.record({}, 0.0, setback.seconds, host=host, task=self.key, cause=setback.cause)
+
     def failure(self, setback: Setback, *, host: str, attempts: int) -> bytes:
         """The record that says why this job has no result."""
         facts = {"error": setback.cause, "log": setback.log, "attempts": attempts, "needs": self.needs}
-        return self.record({}, 0.0, setback.seconds, host=host, **facts)
+        return self.record({}, 0.0, 0.0, host=host, **facts)
 
 
 def request(jobs: Sequence[Job], seconds: float) -> bytes:

@@ -15,7 +15,7 @@ from littlebang.orchestrator.ledger import Ledger
 from littlebang.orchestrator.logs import LogReader, LogWriter
 from littlebang.orchestrator.store import Store
 
-KINDS = ("tasks", "points", "checkpoints")
+KINDS = ("tasks", "points", "checkpoints", "attempts")
 BLOCK_BYTES = 64 * 2**20
 BLOCK_RECORDS = 2**15
 _MOST_REPAIRS = 3
@@ -72,7 +72,13 @@ class Journal:
     def _load(self) -> None:
         forgiven = self.store.attributes("retried")
         self.ledgers = {kind: Ledger(self.store, kind, forgiven.get(kind, 0)) for kind in KINDS}
-        self.tasks, self.points, self.checkpoints = self.ledgers.values()
+        self.tasks, self.points, self.checkpoints, self.attempts = self.ledgers.values()
+        self.tasks.expect_blocks(self.points.task_blocks)
+
+    @property
+    def hours(self) -> float:
+        """How long tasks have held cores, in attempts that came to nothing too."""
+        return (self.tasks.seconds + self.attempts.seconds) / 3600
 
     def _read(self, paths: Iterable[Path]) -> None:
         for path in paths:
@@ -113,7 +119,7 @@ class Journal:
     def commit(self) -> None:
         """Move every record that has been read into a block."""
         for ledger in self.ledgers.values():
-            ledger.commit()
+            ledger.commit(task_blocks=self.tasks.last_block)
         self._reader.remove_full()
 
     def fold_all(self) -> None:

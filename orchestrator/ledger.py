@@ -52,7 +52,8 @@ class Ledger:
         numbers = [int(child) for child in store.children(name)]
         self.last_block = max(numbers, default=0)
         self._blocks = {n: Block(store, self._group(n)) for n in numbers if not self._is_tombstone(n)}
-        self.lost_blocks = sorted(set(range(1, self.last_block)).union(numbers) - self._blocks.keys())
+        self.expect_blocks(0)
+        self.task_blocks = max((block.task_blocks for block in self._blocks.values()), default=0)
         rows = [
             self._rows_of(number, block.index(), block.contents) for number, block in self._blocks.items()
         ]
@@ -63,6 +64,11 @@ class Ledger:
         live = np.flatnonzero((self.rows[:, OUTCOME] != FAILED) | (self.rows[:, BLOCK] > forgiven))
         self.rows = self.rows.take(live[np.argsort(self.rows[live, HIGH], kind="stable")], axis=0)
         self._high = self.rows[:, HIGH].copy()
+
+    def expect_blocks(self, count: int) -> None:
+        """Take note that there have been at least so many blocks, so that a missing last one shows."""
+        self.last_block = max(self.last_block, count)
+        self.lost_blocks = sorted(set(range(1, self.last_block + 1)) - self._blocks.keys())
 
     def _group(self, number: int) -> str:
         return f"{self.name}/{number:06d}"
@@ -168,7 +174,7 @@ class Ledger:
         self.new_failures += failed
         self.seconds += seconds
 
-    def commit(self) -> None:
+    def commit(self, *, task_blocks: int) -> None:
         """Write the records that have been added as a block. Only the driver may."""
         if not self._unfolded:
             return
@@ -186,7 +192,7 @@ class Ledger:
         keys = np.frombuffer(bytes.fromhex("".join(key for key, _ in self._unfolded)), ">u8").reshape(-1, 2)
         index = np.column_stack([keys.astype("<u8"), np.array(facts, "<u8")])
         number, contents = self.last_block + 1, [sorted(names) for names in used]
-        write_block(self.store, self._group(number), index, contents, held)
+        write_block(self.store, self._group(number), index, contents, held, task_blocks)
 
         rows = self._rows_of(number, index, contents)[np.argsort(index[:, HIGH], kind="stable")]
         places = self._high.searchsorted(rows[:, HIGH], side="right")

@@ -73,9 +73,10 @@ def gather(plan: Plan, failures: Failures) -> "xr.Dataset":
         attrs={
             "usable_training_points": int(usable[training].sum()),
             "usable_validation_points": int(usable[~training].sum()),
-            "cpu_hours": plan.journal.tasks.seconds / 3600,
+            "cpu_hours": plan.journal.hours,
             "failure_count": failures.count,
             "failures": [asdict(failure) for failure in listed],
+            "witness_keys": plan.design.witness_keys,
             "warnings": _warnings(plan),
         },
     )

@@ -118,7 +118,7 @@ class Roster:
                     yield member, note, result
                 elif result:
                     member.facts, member.joined = result, member.last_busy
-                    self.pool.arrived(member.facts.name)
+                    self.pool.arrived(member.facts.name, member.facts.seconds_left)
 
     def close(self) -> None:
         """End the slots of all workers, without waiting long for one that hangs."""

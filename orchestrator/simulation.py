@@ -45,7 +45,7 @@ class _PointWork(Work):
         """Put the figures into the status."""
         status = self._monitor.status
         status.steps.setdefault(self.name, self.progress())
-        status.cpu_hours = self._journal.tasks.seconds / 3600
+        status.cpu_hours = self._journal.hours
         status.failure_count, status.failures = self.failures.count, self.failures.listed
 
     @cached_property
@@ -79,7 +79,7 @@ class Tasks(_PointWork):
         return jobs
 
     def allowance(self) -> float:
-        return 3600 * (self._plan.campaign.settings.max_cpu_hours or math.inf) - self._journal.tasks.seconds
+        return 3600 * ((self._plan.campaign.settings.max_cpu_hours or math.inf) - self._journal.hours)
 
     def on_setback(self, job: Job, setback: Setback, *, final: bool) -> None:
         if setback.refused and not self._proven:

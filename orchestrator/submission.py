@@ -22,8 +22,9 @@ from littlebang.orchestrator import driver
 from littlebang.orchestrator.cluster import Cluster, check_fit, load_profile
 from littlebang.orchestrator.errors import CampaignError, InputError, OutOfTime, translated
 from littlebang.orchestrator.forecast import PATIENT_SECONDS, try_model
-from littlebang.orchestrator.journal import KINDS, repairing
+from littlebang.orchestrator.journal import repairing
 from littlebang.orchestrator.monitor import set_state
+from littlebang.orchestrator.order import Stage, freeze_inputs, make_order, refuse_if_submitted
 from littlebang.orchestrator.status import DRIVER_LOG, JOBS_FOLDER
 from littlebang.orchestrator.store import Store
 
@@ -53,7 +54,7 @@ def submit(
     cluster: Cluster,
     *,
     out: Path | str | None = None,
-    until: driver.Stage | None = None,
+    until: Stage | None = None,
     retry_failed: bool = False,
     dry_run: bool = False,
 ) -> Submission:
@@ -65,7 +66,7 @@ def submit(
         raise InputError(
             f"{cluster}: kind: submit needs slurm or pbs. Use `littlebang run` with this profile."
         )
-    order = driver.make_order(file, out, profile, until)
+    order = make_order(file, out, profile, until)
     order = replace(order, folder=order.folder.resolve())
     store, jobs = Store(order.folder), order.folder / JOBS_FOLDER
     check_fit(order.campaign, profile, None, submitted=True)
@@ -77,12 +78,9 @@ def submit(
     seconds, warnings = (None, []) if store.root.exists() else try_model(order.campaign, PATIENT_SECONDS)
     check_fit(order.campaign, profile, seconds, submitted=True)
     with translated():
-        if queued := system.running("driver"):
-            raise CampaignError(
-                f"{order.folder} is submitted already, as job {min(queued)}. See `littlebang cancel`."
-            )
+        refuse_if_submitted(order.folder)
         with store.driving():
-            driver.freeze_inputs(order)
+            freeze_inputs(order)
             plan = repairing(
                 store, warnings.append, lambda: driver.open_plan(order.campaign, store, retry_failed)
             )
@@ -93,7 +91,7 @@ def submit(
             with open(
                 os.open(jobs / _ORDER_FILE, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb"
             ) as saved:
-                pickle.dump(order, saved)
+                pickle.dump((order, Path.cwd()), saved)
             with (jobs / DRIVER_LOG).open("a") as log:
                 print(f"Submitted at {time.strftime('%Y-%m-%d %H:%M:%S')}.", file=log)
             set_state(store, "queued", "The driver's job waits in the queue.")
@@ -109,7 +107,7 @@ def submit(
 
 def _count_idle(store: Store, jobs: Path) -> int:
     """How many of the jobs before this one have saved nothing, in a row."""
-    saved = [store.children(kind)[-1:] for kind in (*KINDS, "calibrations")]
+    saved = [store.children(kind)[-1:] for kind in ("tasks", "points", "checkpoints", "calibrations")]
     file = jobs / _PROGRESS_FILE
     before, idle = json.loads(file.read_bytes()) if file.exists() else (None, 0)
     idle = idle + 1 if before == saved else 0
@@ -122,32 +120,31 @@ def _relay(jobs: Path, deadline: float) -> None:
     with (jobs / _ORDER_FILE).open("rb") as file:
         if os.fstat(file.fileno()).st_uid != os.getuid():
             raise CampaignError(f"{file.name} is somebody else's file. Submit the campaign again.")
-        order: driver.Order = pickle.load(file)
-    assert isinstance(order.profile, BatchProfile)
-    store, system = Store(order.folder), BatchSystem(order.profile.kind, jobs)
-    try:
+        order, directory = pickle.load(file)
+    profile = order.profile
+    store, system = Store(order.folder), BatchSystem(profile.kind, jobs)
+    os.chdir(directory)  # Every job's set-up lines start from the same folder.
+    successors: list[str] = []
+
+    def queue_successor() -> None:
         if _count_idle(store, jobs) >= MOST_IDLE_DRIVERS:
             raise CampaignError(
                 f"{MOST_IDLE_DRIVERS} driver jobs in a row ended with nothing saved. If their workers wait "
                 "in the queue for longer than they last, raise driver_walltime. "
                 f"Their log is {jobs / DRIVER_LOG}."
             )
-        own = max((job for job, begun in system.running("driver").items() if begun), key=int)
-        successor = system.submit("driver", _driver_script(system, order.profile), after=own)
-    except Exception as error:
-        with store.driving():
-            set_state(store, "failed", str(error))
-        raise
+        successors.append(system.queue_successor(_driver_script(system, profile)))
+
     try:
-        driver.drive(order, deadline=deadline)
+        driver.drive(order, deadline=deadline, begin=lambda _: queue_successor())
     except OutOfTime:
         with store.driving():
-            set_state(store, "queued", f"The driver's next job, {successor}, waits in the queue.")
+            set_state(store, "queued", f"The driver's next job, {successors[0]}, waits in the queue.")
         return
     except Exception:
-        system.cancel([successor])
+        system.cancel(successors)
         raise
-    system.cancel([successor])
+    system.cancel(successors)
     (jobs / _ORDER_FILE).unlink()
 
 

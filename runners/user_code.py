@@ -50,11 +50,16 @@ def _stamp(path: str | Path) -> tuple[int, int] | None:
     return None
 
 
-def _guard(stamps: Mapping[str, object], event: str, arguments: tuple[Any, ...]) -> None:
-    """An audit hook, for code that opens an input itself and not its copy."""
+def _guard(stamps: Mapping[str, object], mirror: str, event: str, arguments: tuple[Any, ...]) -> None:
+    """An audit hook, for code that opens an input and not its copy, or starts a program that may do so."""
     if event == "open" and not isinstance(arguments[0], int):
-        path = os.path.abspath(os.fsdecode(arguments[0]))
-        if path in stamps and _stamp(path) != stamps[path]:
+        paths = stamps.keys() & {os.path.abspath(os.fsdecode(arguments[0]))}
+    elif event in ("subprocess.Popen", "os.system") and mirror not in f"{arguments[:3]} {os.getcwd()}":
+        paths = set(stamps)
+    else:
+        return
+    for path in paths:
+        if _stamp(path) != stamps[path]:
             raise InputChanged(
                 f"{path} has changed during the run, so the run stops and no results are mixed. "
                 "A model that opens its inputs relative to __file__ gets copies, which never change."
@@ -97,7 +102,7 @@ class UserCode:
         self._mirror = self._top
 
     def freeze(self, folder: Path) -> None:
-        """Copy the inputs to a mirror of their folders, into which `__file__` then points.
+        """Copy sources and inputs to a mirror of their folders, into which `__file__` then points.
 
         The mirror has links in place of all other files.
         """
@@ -106,13 +111,15 @@ class UserCode:
         self._mirror = folder.absolute() / fingerprint(
             self.identity, list(map(str, self._inputs)), str(self.path)
         )
-        parents = {parent for file in (self.path, *self._inputs) for parent in file.parents}
+        parents = {parent for file in (*self.sources, *self._inputs) for parent in file.parents}
         for original in sorted(parent for parent in parents if parent.is_relative_to(self._top)):
             self._mirrored(original).mkdir(parents=True, exist_ok=True)
-            for entry in set(original.glob("*")) - parents - self._inputs.keys():
+            for entry in set(original.glob("*")) - parents - {*self.sources, *self._inputs}:
                 if not self._mirror.is_relative_to(entry):
                     with suppress(FileExistsError):
                         self._mirrored(entry).symlink_to(entry)
+        for original, source in self.sources.items():  # `resolve` would follow a link out of the mirror.
+            self._mirrored(original).write_text(source, encoding="utf-8")
         for original, digest in self._inputs.items():
             if not (copy := self._mirrored(original)).is_file() or _digest(copy) != digest:
                 shutil.copy(original, copy)
@@ -150,7 +157,7 @@ class UserCode:
         if str(self.path.parent) not in sys.path:
             sys.path.insert(0, str(self.path.parent))
         if self._mirror != self._top:
-            sys.addaudithook(partial(_guard, self._stamps))
+            sys.addaudithook(partial(_guard, self._stamps, self._mirror.name))
         module = sys.modules[name] = ModuleType(name)
         try:
             self.execute(self.path, module)

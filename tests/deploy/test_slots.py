@@ -43,9 +43,10 @@ def test_a_slot_lives_long_has_one_thread_and_is_replaced_after_a_crash(new_slot
     assert run("os.getpid()") != first
 
 
-def test_a_hang_ends_with_all_that_the_task_has_started(new_slots):
+@pytest.mark.parametrize("apart", ["", "process_group=0", "start_new_session=True"])
+def test_a_hang_ends_with_all_that_the_task_has_started(new_slots, apart):
     run = new_slots(time_limit=1)
-    child = psutil.Process(run("subprocess.Popen(['sleep', '1000']).pid"))
+    child = psutil.Process(run(f"subprocess.Popen(['sleep', '1000'], {apart}).pid"))
     time.sleep(1.5)  # Idle time does not count.
     assert run("1") == 1
     with pytest.raises(SlotLost, match="time_limit"):
@@ -61,3 +62,10 @@ def test_the_memory_of_a_tasks_programs_counts(new_slots, limits, message):
     hog = "import time; hoard = b'x' * 400_000_000; time.sleep(60)"
     with pytest.raises(SlotLost, match=message):
         new_slots(**limits)(f"subprocess.call([sys.executable, '-c', {hog!r}])")
+
+
+def test_memory_that_forks_share_counts_once(new_slots):
+    forks = (
+        "(b'x' * 150_000_000, [os.fork() or (time.sleep(2), os._exit(0)) for _ in range(4)], time.sleep(2))"
+    )
+    assert new_slots(memory_limit="450 MB")(f"len({forks})") == 3

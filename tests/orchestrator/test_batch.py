@@ -1,5 +1,6 @@
 """Campaigns on the real SLURM of .ci/testbed, and on PBS through its qsub wrappers."""
 
+import shutil
 import subprocess
 import sys
 
@@ -90,6 +91,53 @@ def test_a_killed_driver_job_has_a_successor_and_cancel_leaves_no_job(study):
     study.wait_for(lambda: len(before & set(queue(study))) == 1 and len(queue(study)) == 4)
     assert "Jobs cancelled: 4" in study.cli("cancel", study.out)
     assert (queue(study), study.status().state, list(study.out.glob("jobs/keys-*"))) == ({}, "cancelled", [])
+
+
+def test_a_requeued_driver_job_keeps_one_successor(study):
+    study.slow_down(5)
+    system = BatchSystem("slurm", study.out / "jobs")
+    first = api.submit(study.file, study.profile(**SMALL)).job
+    study.wait_for(lambda: study.status().slots)
+    before = set(system.running("driver"))
+    subprocess.run(["scontrol", "requeue", first], check=True)
+    study.wait_for(lambda: system.running("driver").get(first) is False)
+    subprocess.run(["scontrol", "update", f"jobid={first}", "starttime=now"], check=True)
+    study.wait_for(lambda: (jobs := set(system.running("driver"))) != before and len(jobs) == 2)
+    study.wait_for(lambda: study.status().slots)
+    api.cancel(study.out)
+
+
+def test_cancel_finds_the_jobs_of_a_moved_folder_but_not_those_of_an_original(study, monkeypatch):
+    monkeypatch.setenv("SBATCH_JOB_NAME", "mine")
+    monkeypatch.setenv("SQUEUE_STATES", "all")
+    api.submit(study.file, study.profile(**SMALL, directives=["--begin=now+1hour"]))
+    with pytest.raises(api.CampaignError, match="submitted already"):
+        study.simulate()
+    assert api.cancel(shutil.copytree(study.out, study.folder / "copy")) == 0
+    assert api.cancel(study.out.rename(study.folder / "moved")) == 1
+
+
+def test_a_submission_that_times_out_is_tried_again_and_leaves_no_job(study, monkeypatch):
+    sbatch = study.folder / "sbatch"
+    sbatch.write_text(
+        f"""#!/bin/sh
+        [ -e "$0.failed" ] && exec {shutil.which("sbatch")} "$@"
+        touch "$0.failed"
+        {shutil.which("sbatch")} --begin=now+1hour "$@" > /dev/null
+        echo "Socket timed out on send/recv operation" >&2
+        exit 1
+        """
+    )
+    sbatch.chmod(0o755)
+    monkeypatch.setenv("PATH", str(study.folder), prepend=":")
+    output = study.cli("run", study.file, "--cluster", study.profile(**SMALL), "--until", "simulate")
+    assert "Warning: sbatch says: Socket timed out" in output
+    study.wait_for(lambda: not queue(study), 30)
+
+
+def test_jobs_whose_set_up_takes_all_their_time_stop_the_run(study):
+    profile = study.profile(**SMALL | {"jobs": 5}, setup=["SECONDS=590"])
+    assert "had used up its time" in study.cli("run", study.file, "--cluster", profile, expect=1)
 
 
 def test_a_resumed_driver_ends_the_jobs_and_keys_of_a_dead_one(study):

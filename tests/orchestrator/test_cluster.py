@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from importlib.resources import files
@@ -110,6 +111,16 @@ def test_mpi_gives_the_local_results_and_the_right_exit_status(study):
     assert "at least 3 ranks" in study.cli("run", study.file, before=[*MPIEXEC, "2"], expect=2)
 
 
+@pytest.mark.usefixtures("loopback_mpi")
+def test_ctrl_c_ends_all_ranks_in_good_order(study):
+    study.slow_down(1)
+    mpiexec = study.start("run", study.file, before=[*MPIEXEC, "3"])
+    study.wait_for(lambda: len(study.calls()) > 2)
+    mpiexec.send_signal(signal.SIGINT)
+    assert "Error" not in study.finish(mpiexec, expect=130)
+    assert study.status().state == "interrupted"
+
+
 @pytest.mark.usefixtures("loopback_mpi", "testbed")
 def test_mpi_inside_an_allocation_of_two_nodes(study):
     local = study.undisturbed()
@@ -184,5 +195,5 @@ def test_the_dashboard_shows_the_campaign_and_names_as_text(study):
         page.goto(status.dashboard.replace("campaign", "status"))
         assert page.locator('a[href$="campaign"]').count() == 1
         assert not alerts
-    os.killpg(driver.pid, 2)
+    os.killpg(driver.pid, signal.SIGINT)
     assert status.tunnel in study.finish(driver, expect=130)

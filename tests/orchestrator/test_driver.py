@@ -12,6 +12,8 @@ import pytest
 import xarray as xr
 
 from littlebang.orchestrator import api
+from littlebang.orchestrator.logs import LogReader
+from littlebang.orchestrator.store import Store
 
 
 def test_kills_and_interrupts_repeat_only_unfinished_tasks_and_change_no_bit(study):
@@ -59,6 +61,34 @@ def test_chaos(tmp_path):
         timeout=600,
     )
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_inference_is_replayed_from_its_checkpoints(study, monkeypatch):
+    undisturbed, save = study.undisturbed("calibrate"), Store.save
+
+    def interrupt_before_the_posterior(store, group, *rest):
+        if group.startswith("calibrations"):
+            raise KeyboardInterrupt
+        save(store, group, *rest)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Store, "save", interrupt_before_the_posterior)
+        api.run(study.file, quiet=True)
+    xr.testing.assert_equal(api.run(study.file, until="calibrate").posterior(), undisturbed.posterior())
+    assert Store(study.out).children("runs") == ["000001"]  # The second run has needed no worker.
+
+
+def test_dispatch_pauses_while_the_driver_cannot_see_what_is_saved(study, monkeypatch):
+    study.slow_down(0.05)
+    read, calls = LogReader.read_new, []
+
+    def lagging(reader, path):
+        calls.append(len(study.calls()))
+        return read(reader, path) if len(calls) > 60 else iter(())
+
+    monkeypatch.setattr(LogReader, "read_new", lagging)
+    assert study.simulate(workers=2)["usable"].all()
+    assert calls[60] == 1 + 2  # The trial, and the first task of each slot.
 
 
 def test_only_new_work_runs_as_a_campaign_changes(pieces):
@@ -115,6 +145,31 @@ def test_a_latin_hypercube_grows_narrows_and_follows_a_posterior(study):
     np.testing.assert_array_equal(study.simulate()["design"][:40], third)
 
 
+def test_the_posterior_of_another_model_gives_no_points(study):
+    study.simulate()
+    study.edit("# MORE", "x = 1 - x", "model.py")
+    api.run(study.file, until="calibrate", quiet=True)
+    study.edit("x = 1 - x", "# MORE", "model.py")
+    study.edit("points = 24", 'points = 30\nfrom_posterior = "all"')
+    with pytest.raises(api.InputError, match="no converged posterior 'all' of this model"):
+        api.check(study.file)
+
+
+def test_ranges_can_change_back_and_forth(study):
+    study.edit("min = 0, max = 1", "min = 0, max = 0.5")
+    narrow = study.simulate()
+    study.edit("max = 0.5", "max = 1.0")
+    assert api.check(study.file).tasks_to_run == 12 + 2
+    study.simulate()
+    study.edit("max = 1.0", "max = 0.5")
+    xr.testing.assert_equal(study.simulate(), narrow)
+    study.edit("max = 0.5", "max = 1.0")
+    study.edit("points = 24", "points = 50")
+    study.simulate()
+    study.edit("max = 1.0", "max = 0.5")
+    assert api.check(study.file).tasks_to_run == 0
+
+
 def test_narrowing_replaces_the_points_that_failed_outside(study):
     study.edit("# MORE", "assert x < 0.75", "model.py")
     before = study.simulate()
@@ -151,7 +206,7 @@ def test_editing_inputs_during_a_run_does_not_affect_it(study):
             (folder / name).write_text("9")
         os.kill(os.getpid(), signal.SIGKILL)
     import helper
-    y = helper.factor * float((HERE / "offset.txt").read_text())
+    y = helper.factor * float((pathlib.Path(__file__).resolve().parent / "offset.txt").read_text())
     """
     study.edit("# MORE", more, "model.py")
     runs = study.simulate()
@@ -159,10 +214,11 @@ def test_editing_inputs_during_a_run_does_not_affect_it(study):
     assert (study.folder / "offset.txt").read_text() == "9"
 
 
-def test_an_input_that_is_read_by_its_own_path_and_edited_stops_the_run(study):
+@pytest.mark.parametrize("read", ["open('offset.txt').read()", "os.popen('cat offset.txt').read()"])
+def test_an_input_that_is_read_by_its_own_path_and_edited_stops_the_run(study, read):
     (study.folder / "offset.txt").write_text("3")
     study.edit('"model.py:f"', '"model.py:f"\ninputs = ["offset.txt"]')
-    study.edit("# MORE", "y = float(open('offset.txt').read()); time.sleep(0.2)", "model.py")
+    study.edit("# MORE", f"y = float({read}); time.sleep(0.2)", "model.py")
     driver = study.start("run", study.file, "--workers", 1)
     study.wait_for(lambda: len(study.calls()) > 3)
     (study.folder / "offset.txt").write_text("40")

@@ -59,6 +59,7 @@ def test_each_kind_of_failure_costs_only_its_point_and_can_be_repeated(study):
     assert shown["failure_count"] == len(failures) == 6
     for kind, cause in enumerate(causes):
         assert cause in failures[kind]["cause"]
+    assert shown["cpu_hours"] * 3600 > 2 * 3  # Both attempts at the hanging task count.
     assert "reading the licence" in failures[0]["log"]
     assert all('model.py", line' in failures[kind]["log"] for kind in (0, 1, 2))
     assert failures[0]["command"] in study.cli("status", study.out)
@@ -118,6 +119,14 @@ def test_damage_anywhere_is_found_and_computed_again(study):
     xr.testing.assert_equal(second.posterior(), posterior)
     assert len(study.calls()) == 1 + 2 * 28
     assert len(list((study.out / "damaged").iterdir())) == 5  # The old outputs went to the archive.
+
+
+def test_a_deleted_block_is_computed_again(study):
+    runs = study.simulate()
+    shutil.rmtree(study.out / "store.zarr/tasks/000001")
+    assert api.check(study.file).tasks_to_run == 28
+    xr.testing.assert_equal(study.simulate(), runs)
+    assert (len(study.calls()), api.check(study.file).tasks_to_run) == (1 + 2 * 28, 0)
 
 
 def test_a_store_of_a_newer_version_is_refused_untouched(study):

@@ -1,0 +1,159 @@
+"""The steps of a campaign, from its design to its posteriors."""
+
+import getpass
+import platform
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from functools import cached_property, partial
+from importlib.metadata import version
+from typing import TYPE_CHECKING
+
+from littlebang.orchestrator import inference
+from littlebang.orchestrator.checkpoints import Checkpoints
+from littlebang.orchestrator.cluster import new_roster
+from littlebang.orchestrator.designs import save_design
+from littlebang.orchestrator.errors import Halted
+from littlebang.orchestrator.journal import log_folder
+from littlebang.orchestrator.monitor import Monitor
+from littlebang.orchestrator.order import Order
+from littlebang.orchestrator.outcomes import gather, simulations_key
+from littlebang.orchestrator.plan import Plan
+from littlebang.orchestrator.simulation import Reductions, Tasks
+from littlebang.orchestrator.status import JOBS_FOLDER, Step
+from littlebang.orchestrator.work import Work
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from littlebang.deploy.pool import Pool
+    from littlebang.orchestrator.dispatch import Dispatcher
+
+_LIBRARIES = ("littlebang", "numpy", "scipy", "numba", "emcee", "scikit-learn", "distributed", "zarr")
+
+
+class Steps:
+    """One pass through the steps. Workers start only when a step has work for them, and end with `stack`."""
+
+    def __init__(
+        self,
+        order: Order,
+        plan: Plan,
+        monitor: Monitor,
+        stack: ExitStack,
+        pool: "Pool | None",
+        deadline: float,
+    ) -> None:
+        self.order, self.campaign, self.plan = order, order.campaign, plan
+        self.journal, self.store = plan.journal, plan.journal.store
+        self.monitor, self.status = monitor, monitor.status
+        self._stack, self._pool, self._deadline = stack, pool, deadline
+        self.keys: dict[str, str] = {}
+
+    @cached_property
+    def dispatcher(self) -> "Dispatcher":
+        from littlebang.deploy.dashboard import add_page
+        from littlebang.deploy.launch import launch
+        from littlebang.orchestrator.campaign_page import render_page
+        from littlebang.orchestrator.dispatch import Dispatcher
+
+        self.monitor.save()
+        folder, profile = self.store.folder.absolute(), self.order.profile
+        pool = self._pool or self._stack.enter_context(launch(profile, folder / JOBS_FOLDER))
+        roster = new_roster(self.campaign, pool, log_folder(self.store))
+        self._stack.callback(roster.close)
+        if place := add_page(pool.client, "campaign", partial(render_page, folder)):
+            self.status.show_dashboard(*place, getpass.getuser())
+            self.monitor.say(
+                f"Dashboard: {self.status.dashboard}\nFrom another machine: {self.status.tunnel}"
+            )
+        self.monitor.save()
+        provenance = {
+            "started": datetime.now(UTC).isoformat(timespec="seconds"),
+            "host": platform.node(),
+            "platform": platform.platform(),
+            "cluster": profile.kind,
+            "seed": self.campaign.settings.seed,
+            "campaign": self.keys["campaign"],
+            "versions": {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
+        }
+        self.store.add_group(self.store.next_child("runs"), provenance)
+        return Dispatcher(roster, self.journal, self.monitor, self.campaign.settings.tasks, self._deadline)
+
+    @property
+    def has_worked(self) -> bool:
+        return "dispatcher" in vars(self)
+
+    def _turns(self, work: Work) -> Iterator[None]:
+        return self.dispatcher.turns(work)
+
+    def select_results(self) -> None:
+        """Leave in view only results that belong to the campaign as it is now."""
+        store, simulations = self.store, simulations_key(self.plan)
+        outputs = store.lookup("simulations", simulations).get("checksum")
+        self.keys = {"simulations": simulations} | inference.result_keys(self.campaign, outputs)
+        stored = [f"calibrations/{name}" for name in store.children("calibrations")]
+        before = {group: store.attributes(group).get("key") for group in [*self.keys, *stored]}
+        if {group: key for group, key in before.items() if key} != self.keys:
+            (store.folder / "report.html").unlink(missing_ok=True)
+        # The last results go first, so that none is ever seen beside inputs that are not its own.
+        for group in reversed(before):
+            if before[group] != self.keys.get(group):
+                store.select(group, None)
+        for group, key in self.keys.items():
+            if store.select(group, key):
+                store.load(group)
+        if not store.attributes("campaign"):
+            store.save("campaign", self.keys["campaign"], inference.describe(self.campaign))
+
+    def _finish(self, work: Tasks | Reductions) -> bool:
+        """Do a step's jobs. Returns whether it had any."""
+        busy = work.peek() is not None
+        work.publish()
+        if busy and work.allowance() > 0:
+            for _ in self._turns(work):
+                pass
+            self.journal.commit()
+            self.plan.refresh()
+        self.status.steps[work.name] = step = work.progress()
+        if step.done < step.total:
+            raise Halted(
+                f"The campaign has used {self.status.cpu_hours:.3g} CPU hours, and stops at max_cpu_hours = "
+                f"{self.campaign.settings.max_cpu_hours:g} with {step.done} of {step.total} tasks done. "
+                "Raise the limit to continue."
+            )
+        return busy
+
+    def simulate(self) -> None:
+        tasks = Tasks(self.plan, self.monitor)
+        tasks.publish()
+        tasks.check()
+        busy = self._finish(tasks)
+        reductions = Reductions(self.plan, self.monitor)
+        if self._finish(reductions) or busy:
+            self.select_results()
+        if not self.store.attributes("simulations"):
+            self.store.save("simulations", self.keys["simulations"], gather(self.plan, reductions.failures))
+            self.select_results()
+        for warning in self.store.attributes("simulations")["warnings"]:
+            self.monitor.warn(warning)
+        if reductions.failures.count:
+            reductions.failures.check()
+            self.monitor.warn(reductions.failures.account())
+
+    def _compute(self, group: str, step: str, compute: Callable[..., "xr.DataTree"], *arguments: str) -> None:
+        if self.store.attributes(group):
+            self.status.steps[step] = Step(1, 1)
+            return
+        executor = Checkpoints(step, self.keys[group], self.journal.checkpoints, self.monitor, self._turns)
+        result = compute(self.campaign, *arguments, self.store, executor, self.monitor.step(step))
+        self.store.save(group, self.keys[group], result)
+
+    def go(self) -> None:
+        save_design(self.campaign, self.store, self.plan.design)
+        self.select_results()
+        self.simulate()
+        if self.order.until != "simulate":
+            self._compute("emulator", "emulate", inference.emulate)
+        for name in self.campaign.calibrations if self.order.until in (None, "calibrate") else ():
+            self._compute(f"calibrations/{name}", f"calibrate {name}", inference.calibrate, name)
