@@ -207,8 +207,7 @@ class Dispatcher:
             idle = now - member.last_busy > IDLE_SECONDS and pool.is_surplus(demand)
             if idle or (drained and not member.is_fresh(now)):
                 roster.drop(member)
-        for warning in pool.tend(demand):
-            self._monitor.warn(warning)
+        self._monitor.warn(*pool.tend(demand))
         status = self._monitor.status
         status.slots, status.jobs = roster.slots, [asdict(job) for job in pool.jobs()]
         status.message = "Dispatch waits for storage." if self._unseen else ""

@@ -49,8 +49,7 @@ def _pass(
     order: Order, store: Store, monitor: Monitor, pool: "Pool | None", deadline: float, retry: bool
 ) -> None:
     plan = open_plan(order.campaign, store, retry)
-    for warning in plan.design.warnings:
-        monitor.warn(warning)
+    monitor.warn(*plan.design.warnings)
     if len(plan.pending):
         check_fit(order.campaign, order.profile, plan.measured_seconds())
     try:
@@ -131,5 +130,5 @@ def run(
             quiet=quiet,
             pool=pool,
             deadline=deadline,
-            begin=lambda monitor: [monitor.warn(warning) for warning in warnings],
+            begin=lambda monitor: monitor.warn(*warnings),
         )

@@ -92,10 +92,11 @@ class Monitor:
     def say(self, message: str) -> None:
         self._console.print(message)
 
-    def warn(self, message: str) -> None:
-        if message not in self.status.warnings:
-            self.status.warnings = [*self.status.warnings[1 - _MOST_WARNINGS :], message]
-            self.say(f"Warning: {message}")
+    def warn(self, *messages: str) -> None:
+        for message in messages:
+            if message not in self.status.warnings:
+                self.status.warnings = [*self.status.warnings[1 - _MOST_WARNINGS :], message]
+                self.say(f"Warning: {message}")
 
     def step(self, name: str) -> Callable[..., None]:
         """Open a bar. Returns the function to call with the work done and the work in all.

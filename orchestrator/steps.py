@@ -135,8 +135,7 @@ class Steps:
         if not self.store.attributes("simulations"):
             self.store.save("simulations", self.keys["simulations"], gather(self.plan, reductions.failures))
             self.select_results()
-        for warning in self.store.attributes("simulations")["warnings"]:
-            self.monitor.warn(warning)
+        self.monitor.warn(*self.store.attributes("simulations")["warnings"])
         if reductions.failures.count:
             reductions.failures.check()
             self.monitor.warn(reductions.failures.account())

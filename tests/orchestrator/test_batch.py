@@ -62,7 +62,7 @@ def test_a_campaign_outlasts_several_wall_times_and_no_task_is_cut(study):
 
 @pytest.mark.parametrize("kind", ["slurm", "pbs"])
 def test_submit_chains_its_driver_and_ignores_later_edits(study, kind):
-    study.slow_down(2.5)
+    study.slow_down(4)  # Four slots take 28 s, and a driver may work for 25.
     local = study.undisturbed("calibrate")
     study.out = study.folder / HOSTILE[kind]
     profile = study.profile(**SMALL | {"kind": kind, "driver_walltime": "35 s"})

@@ -126,7 +126,7 @@ def test_a_deleted_block_is_computed_again(study):
     shutil.rmtree(study.out / "store.zarr/tasks/000001")
     assert api.check(study.file).tasks_to_run == 28
     xr.testing.assert_equal(study.simulate(), runs)
-    assert (len(study.calls()), api.check(study.file).tasks_to_run) == (1 + 2 * 28, 0)
+    assert (len(study.calls()), api.check(study.file).tasks_to_run) == (2 + 2 * 28, 0)  # With two trials.
 
 
 def test_a_store_of_a_newer_version_is_refused_untouched(study):
