@@ -29,6 +29,7 @@ CAMPAIGN = """\
 {parameters}
 [design]
 points = {points}
+validation = {validation}
 [model]
 kind = "python"
 function = "model.py:f"
@@ -54,7 +55,7 @@ libE({"sim_f": f, "in": ["x"], "out": [("y", float)]}, {}, {"sim_max": count}, {
 
 def write_campaign(folder, points, sleep=0):
     parameters = "\n".join(f"{name} = {{ min = 0, max = 1 }}" for name in "abcd")
-    (folder / "campaign.toml").write_text(CAMPAIGN.format(parameters=parameters, points=points))
+    (folder / "campaign.toml").write_text(CAMPAIGN.format(parameters=parameters, points=points, validation=0))
     body = f"    time.sleep({sleep})\n" * bool(sleep)
     (folder / "model.py").write_text(f"import time\ndef f(p, rng):\n{body}    return {{'y': p['a']}}\n")
     (folder / "data.csv").write_text("observable,value,error\ny,0.5,0.1\n")

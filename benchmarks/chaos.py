@@ -16,22 +16,10 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+from campaigns import CAMPAIGN, littlebang
 
 from littlebang.orchestrator import api, records
 
-CAMPAIGN = """\
-[parameters]
-x = {{ min = 0, max = 1 }}
-y = {{ min = -1, max = 1 }}
-[design]
-points = 100
-validation = {validation}
-[model]
-kind = "python"
-function = "model.py:f"
-[data]
-file = "data.csv"
-"""
 MODEL = """\
 import pathlib, time
 HERE = pathlib.Path(__file__).parent
@@ -70,17 +58,9 @@ class Chaos:
     def tick(self, seconds):
         """Keep a driver running for so long. Returns the present phase, or None once it has finished."""
         if self.driver is None or self.driver.poll() == -9:
-            command = [
-                Path(sys.executable).with_name("littlebang"),
-                "run",
-                "campaign.toml",
-                "--out",
-                self.out,
-            ]
+            command = littlebang("run", "campaign.toml", "--out", self.out, "--workers", 2)
             with (self.folder / "log").open("a") as log:
-                self.driver = psutil.Popen(
-                    [*command, "--workers", "2"], cwd=self.folder, stdout=log, stderr=log
-                )
+                self.driver = psutil.Popen(command, cwd=self.folder, stdout=log, stderr=log)
         with suppress(psutil.TimeoutExpired):
             self.driver.wait(seconds)
         if self.driver.poll() not in (None, 0):
@@ -127,7 +107,9 @@ class Chaos:
 def trial(folder, kills, seed):
     names = [f"c{number}" for number in range(1 + kills // 4)]
     tables = "".join(f"[calibration.{name}]\neffective_samples = 8000\n" for name in names)
-    (folder / "campaign.toml").write_text(CAMPAIGN.format(validation=40 * kills) + tables)
+    parameters = "x = { min = 0, max = 1 }\ny = { min = -1, max = 1 }"
+    text = CAMPAIGN.format(parameters=parameters, points=100, validation=40 * kills)
+    (folder / "campaign.toml").write_text(text + tables)
     (folder / "model.py").write_text(MODEL)
     (folder / "data.csv").write_text("observable,value,error\nsum,0.7,0.1\nproduct,0.1,0.05\n")
     calm = api.run(folder / "campaign.toml", out=folder / "calm", until="calibrate", quiet=True)

@@ -4,7 +4,6 @@ import os
 import signal
 import socket
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -19,6 +18,7 @@ from littlebang.deploy.pool import (
     interface_address,
     new_credentials,
     quiet_dask,
+    worker_options,
 )
 from littlebang.deploy.profile import MpiProfile
 
@@ -63,10 +63,8 @@ def mpi_pool(profile: MpiProfile) -> Iterator[Pool]:
             interface=interface,
             protocol="tls",
             nthreads=profile.cores,
-            memory_limit=0,
-            local_directory=f"{tempfile.gettempdir()}/littlebang-workers-{os.getuid()}",
             dashboard_address=ANY_LOOPBACK_PORT,
-            worker_options={"dashboard_address": ANY_LOOPBACK_PORT},
+            worker_options=worker_options(),
             exit=False,
         ):
             sys.exit(0)

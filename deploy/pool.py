@@ -1,6 +1,8 @@
 """What every launcher gives its caller: a Dask client, and control over the jobs behind its workers."""
 
 import logging
+import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -65,6 +67,12 @@ class Pool:
 
     def jobs(self) -> list[Job]:
         return []
+
+
+def worker_options() -> dict[str, Any]:
+    """For every worker of ours. Slots watch the memory, and scratch files stay on the node."""
+    scratch = f"{tempfile.gettempdir()}/littlebang-workers-{os.getuid()}"
+    return {"memory_limit": 0, "local_directory": scratch, "dashboard_address": ANY_LOOPBACK_PORT}
 
 
 def interface_address(interface: str) -> str:

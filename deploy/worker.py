@@ -12,7 +12,6 @@ import os
 import socket
 import stat
 import sys
-import tempfile
 import threading
 import time
 from typing import Any
@@ -21,7 +20,7 @@ import psutil
 from distributed import Worker, WorkerPlugin
 
 from littlebang.deploy.errors import Rejected
-from littlebang.deploy.pool import ANY_LOOPBACK_PORT, interface_address, quiet_dask
+from littlebang.deploy.pool import interface_address, quiet_dask, worker_options
 
 CONNECT_SECONDS = 30
 _STARTED = time.time()
@@ -52,10 +51,8 @@ async def _work(name: str, deadline: float, connection: dict[str, Any]) -> None:
         name=name,
         nthreads=connection["slots"],
         host=connection["host"] or (interface and interface_address(interface)),
-        dashboard_address=ANY_LOOPBACK_PORT,
-        memory_limit=0,
-        local_directory=tempfile.gettempdir() + f"/littlebang-workers-{os.getuid()}",
         death_timeout=CONNECT_SECONDS,
+        **worker_options(),
     )
     worker.littlebang_deadline = deadline  # type: ignore[attr-defined]
     try:

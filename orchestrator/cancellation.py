@@ -5,7 +5,7 @@ from pathlib import Path
 
 from littlebang.deploy.batch_system import sweep
 from littlebang.orchestrator import lease
-from littlebang.orchestrator.errors import CampaignError, InputError, translated
+from littlebang.orchestrator.errors import CampaignError, translated
 from littlebang.orchestrator.monitor import last_status, set_state
 from littlebang.orchestrator.status import JOBS_FOLDER, PROBE_FOLDER
 from littlebang.orchestrator.store import Store
@@ -17,7 +17,7 @@ def cancel(folder: Path | str) -> int:
     """Return once nothing of the campaign is left running, with the number of jobs that were cancelled."""
     store = Store(folder)
     if not store.root.exists() and not (store.folder / PROBE_FOLDER).exists():
-        raise InputError(f"{folder}: no campaign has run here. Give the folder of its results.")
+        raise store.absent()
 
     def end_jobs() -> int:
         return sum(

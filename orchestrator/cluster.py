@@ -20,7 +20,7 @@ from littlebang.orchestrator.campaign import Campaign, parse_toml, validate_file
 from littlebang.orchestrator.errors import CampaignError, InputError
 from littlebang.orchestrator.jobs import bench_for
 from littlebang.orchestrator.status import PROBE_FOLDER
-from littlebang.runners.settings import suggest
+from littlebang.runners.settings import known_kind
 from littlebang.runners.tables import read_text
 
 if TYPE_CHECKING:
@@ -38,10 +38,9 @@ def _under_mpiexec() -> bool:
 
 def _read_profile(path: Path) -> Profile:
     document = parse_toml(path, read_text(path))
-    kind = document["kind"] = str(document.get("kind", "")).lower()
-    if kind not in PROFILES:
-        problem = f"{kind!r} is unknown" if kind else "is missing"
-        raise InputError(f"{path}: kind: {problem}. {suggest(kind, PROFILES)}")
+    kind = document["kind"] = known_kind(
+        str(document.get("kind", "")).lower() or None, PROFILES, f"{path}: kind"
+    )
     profile: Profile = validate_file(PROFILES[kind], document, path)  # type: ignore[arg-type]
     if not isinstance(profile, DaskProfile):
         return profile

@@ -1,6 +1,5 @@
 """What runs in a Dask worker: it passes batches of jobs to its slots, and logs their records."""
 
-import pickle
 import socket
 import threading
 import time
@@ -81,12 +80,14 @@ class _Crew:
         answered, since = 0, time.monotonic()
         try:
             for message in self.slots.run(request, limited=limited):
-                if message.startswith(jobs.SAVE):
-                    name, sizes[name] = self.log.append(message[1:])
-                elif message.startswith(jobs.FAIL):
-                    setbacks[answered] = pickle.loads(message[1:])
+                answer = jobs.read_answer(message)
+                if isinstance(answer, bytes):
+                    name, size = self.log.append(answer)
+                    sizes[name] = size
+                elif isinstance(answer, Setback):
+                    setbacks[answered] = answer
                 else:
-                    stop = pickle.loads(message[1:])
+                    stop = answer
                     break
                 answered, since = answered + 1, time.monotonic()
         except SlotLost as lost:

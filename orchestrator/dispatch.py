@@ -133,10 +133,9 @@ class Dispatcher:
                 return self._work.queue
             cause = f"The task was killed {attempts} times, perhaps for lack of memory. {setback.cause}"
             setback = Setback(cause, setback.log)
-        else:
-            if (attempts := self._count(job, "failed")) <= self._limits.retries:
-                self._work.on_setback(job, setback, final=False)
-                return self._work.queue
+        elif (attempts := self._count(job, "failed")) <= self._limits.retries:
+            self._work.on_setback(job, setback, final=False)
+            return self._work.queue
         self._work.on_setback(job, setback, final=True)
         self._journal.note(job.failure(setback, host=member.facts.host, attempts=attempts))
         return None

@@ -1,11 +1,9 @@
 """`check`: what is left of a campaign, and whether it can work at all."""
 
 import math
-import pickle
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from littlebang.deploy.profile import Limits
 from littlebang.orchestrator import blocks, inference, jobs, journal, records
 from littlebang.orchestrator.campaign import Campaign, describe_point, load_campaign, located
 from littlebang.orchestrator.cluster import Cluster, check_fit, load_profile, probe_cluster
@@ -27,9 +25,7 @@ def try_model(campaign: Campaign, patience: float) -> tuple[float | None, list[s
         return None, []
     task, own = campaign.model.tasks(campaign.middle)[0], campaign.settings.tasks
     job = jobs.Job("tasks", task.key, task.label, -1, campaign.middle, task)
-    limits = Limits(time_limit=min(patience, own.time_limit or math.inf)).model_copy(
-        update={"memory_limit": own.memory_limit}
-    )
+    limits = own.model_copy(update={"time_limit": min(patience, own.time_limit or math.inf)})
     slots = Slots(jobs.bench_for(campaign, Path()), preload=[], limits=limits)
     try:
         (message,) = slots.run(jobs.request([job], 0))
@@ -38,11 +34,10 @@ def try_model(campaign: Campaign, patience: float) -> tuple[float | None, list[s
             return None, []
         cause = str(lost)
     else:
-        if message.startswith(jobs.SAVE):
-            return records.read_header(message[1:])["wall_seconds"], []
-        setback = pickle.loads(message[1:])
-        cause = setback.cause if message.startswith(jobs.FAIL) else str(setback)
-        if message.startswith(jobs.FAIL) and setback.refused:
+        if isinstance(answer := jobs.read_answer(message), bytes):
+            return records.read_header(answer)["wall_seconds"], []
+        cause = answer.cause if isinstance(answer, jobs.Setback) else str(answer)
+        if isinstance(answer, jobs.Setback) and answer.refused:
             with located(campaign.path):
                 raise InputError(cause)
     finally:

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from littlebang.orchestrator.blocks import BlockReader, Location
     from littlebang.orchestrator.campaign import Campaign
 
-SAVE, FAIL, STOP = b"S", b"F", b"X"
-"""The first byte of a slot's message: records to save, a pickled `Setback`, or an error that ends the run."""
+_RECORDS, _PICKLE = b"R", b"P"
+"""The first byte of a slot's message."""
 
 
 def _cpu_clock() -> float:
@@ -97,6 +97,11 @@ def request(jobs: Sequence[Job], seconds: float) -> bytes:
     return pickle.dumps((jobs, seconds), pickle.HIGHEST_PROTOCOL)
 
 
+def read_answer(message: bytes) -> bytes | Setback | CampaignError:
+    """What a `Bench` says of a job: its records, a failed attempt, or an error that ends the run."""
+    return message[1:] if message.startswith(_RECORDS) else pickle.loads(message[1:])
+
+
 class Bench:
     """The handler of a slot (see `littlebang.deploy.slots`). It answers each job with one message."""
 
@@ -147,21 +152,21 @@ class Bench:
     def _attempt(self, job: Job) -> bytes:
         began = time.perf_counter()
         try:
-            return SAVE + self._perform(job)
+            return _RECORDS + self._perform(job)
         except InputChanged as error:
-            return STOP + pickle.dumps(CampaignError(str(error)))
+            return _PICKLE + pickle.dumps(CampaignError(str(error)))
         except CampaignError as error:  # The store is at fault, not the job.
-            return STOP + pickle.dumps(error)
+            return _PICKLE + pickle.dumps(error)
         except Exception as error:
             if is_disk_full(error):
                 cause = (
                     f"A disk or a quota of {self._host} is full: {explain(error)}. Make room and run again."
                 )
-                return STOP + pickle.dumps(CampaignError(cause))
+                return _PICKLE + pickle.dumps(CampaignError(cause))
             traceback.print_exc()
             sys.stdout.flush()
             seconds, refused = time.perf_counter() - began, isinstance(error, InputError)
-            return FAIL + pickle.dumps(Setback(explain(error), output_tail(), seconds, refused=refused))
+            return _PICKLE + pickle.dumps(Setback(explain(error), output_tail(), seconds, refused=refused))
 
     def __call__(self, asked: bytes) -> Iterator[bytes]:
         jobs, seconds = pickle.loads(asked)
@@ -172,7 +177,9 @@ class Bench:
                 self._host = socket.gethostname()
         except Exception as error:
             yield b"ready"
-            yield STOP + pickle.dumps(CampaignError(f"A worker could not start the model: {explain(error)}"))
+            yield _PICKLE + pickle.dumps(
+                CampaignError(f"A worker could not start the model: {explain(error)}")
+            )
             return
         yield b"ready"
         end = time.monotonic() + seconds

@@ -33,7 +33,7 @@ class Results:
         self._store = Store(folder)
         facts = self._store.attributes("campaign")
         if not facts:
-            raise InputError(f"{folder}: no campaign has run here. Give the folder of its results.")
+            raise self._store.absent()
         self.calibrations: list[str] = facts["calibrations"]
         self.parameters = {row.pop("name"): Parameter(**row) for row in facts["parameters"]}
 

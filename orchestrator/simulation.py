@@ -1,6 +1,7 @@
 """The two steps of simulating: a plan's tasks, and then the reduction of each point to its observables."""
 
 import math
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable
 from functools import cached_property
@@ -17,7 +18,7 @@ from littlebang.orchestrator.status import Step
 from littlebang.orchestrator.work import Work
 
 
-class _PointWork(Work):
+class _PointWork(Work, ABC):
     """A group of jobs for each point that has no observables yet."""
 
     def __init__(self, name: str, plan: Plan, monitor: Monitor, size: int) -> None:
@@ -28,8 +29,9 @@ class _PointWork(Work):
         self._settled = 0
         super().__init__(name, map(self._jobs_of, map(int, plan.pending)), len(plan.pending), size)
 
+    @abstractmethod
     def _jobs_of(self, point: int) -> list[Job]:
-        raise NotImplementedError
+        """The point's jobs that have yet to run."""
 
     def progress(self) -> Step:
         total = len(self._plan.points) * self.size

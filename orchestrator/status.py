@@ -8,7 +8,6 @@ from typing import Any
 
 from littlebang.deploy.job_logs import failed_ending
 from littlebang.orchestrator import lease
-from littlebang.orchestrator.errors import InputError
 from littlebang.orchestrator.store import Store
 
 JOBS_FOLDER = "jobs"
@@ -94,7 +93,7 @@ def status(folder: Path | str) -> Status:
     store = Store(folder)
     held_before = lease.is_held(store.folder)
     if not held_before and not store.root.exists():
-        raise InputError(f"{folder}: no campaign has run here. Give the folder of its results.")
+        raise store.absent()
     found = saved_status(store) or Status()
     if held_before or lease.is_held(store.folder):
         if found.state != "running" and lease.is_held(store.folder):

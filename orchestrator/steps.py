@@ -49,6 +49,8 @@ class Steps:
         self.monitor, self.status = monitor, monitor.status
         self._stack, self._pool, self._deadline = stack, pool, deadline
         self.keys: dict[str, str] = {}
+        self._seen: set[str] = set()
+        """The keys of results that this pass has checked, or found absent and so writes itself."""
 
     @cached_property
     def dispatcher(self) -> "Dispatcher":
@@ -101,8 +103,9 @@ class Steps:
             if before[group] != self.keys.get(group):
                 store.select(group, None)
         for group, key in self.keys.items():
-            if store.select(group, key):
+            if store.select(group, key) and key not in self._seen:
                 store.load(group)
+            self._seen.add(key)
         if not store.attributes("campaign"):
             store.save("campaign", self.keys["campaign"], inference.describe(self.campaign))
 

@@ -83,6 +83,10 @@ class Store:
                     f"formats up to {FORMAT}. Upgrade littlebang."
                 )
 
+    def absent(self) -> InputError:
+        """The error for a folder without a campaign's results."""
+        return InputError(f"{self.folder}: no campaign has run here. Give the folder of its results.")
+
     def attributes(self, group: str) -> dict[str, Any]:
         """A group's attributes; none if it is not there."""
         path = self.root / group

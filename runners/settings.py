@@ -29,6 +29,14 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     return f"Choose from: {', '.join(by_lower.values())}." if by_lower else "None is defined."
 
 
+def known_kind(kind: object, kinds: Iterable[str], place: str) -> str:
+    """`kind` if it is one of `kinds`; else raise `ModelInputError` for the key at `place`."""
+    if not isinstance(kind, str) or kind not in kinds:
+        problem = "is missing" if kind is None else f"{kind!r} is unknown"
+        raise ModelInputError(f"{place}: {problem}. {suggest(str(kind), kinds)}")
+    return kind
+
+
 def _tables_in(annotation: Any) -> Iterator[type[BaseModel]]:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         yield annotation
