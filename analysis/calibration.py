@@ -7,74 +7,73 @@ import numpy as np
 import xarray as xr
 
 from littlebang.analysis.arrays import Array, Progress
-from littlebang.analysis.emulator import Emulator
-from littlebang.analysis.likelihood import Likelihood, Prior
-from littlebang.analysis.sampling import sample_posterior
-from littlebang.analysis.settings import CalibrationSettings, Parameter
+from littlebang.analysis.evidence import bridge_evidence, highest_point
+from littlebang.analysis.predictor import Predictor
+from littlebang.analysis.problem import Problem
+from littlebang.analysis.sampling import Sampling
 
 QUANTILES = {"median": 0.5, "q05": 0.05, "q95": 0.95}
 _PREDICTED_DRAWS = 2000
+_DRAWS_FOR_SD = 200
 
 
-def _quantiles(draws: Array, dimension: str, prefix: str = "") -> dict[str, tuple[str, Array]]:
-    return {
-        prefix + name: (dimension, np.quantile(draws, level, axis=0)) for name, level in QUANTILES.items()
-    }
+def quantiles(
+    draws: Array, dimension: str, prefix: str = "", levels: Mapping[str, float] = QUANTILES
+) -> dict[str, tuple[str, Array]]:
+    """Variables of a dataset, from draws along the first axis."""
+    found = np.quantile(draws, list(levels.values()), axis=0)
+    return {prefix + name: (dimension, values) for name, values in zip(levels, found, strict=True)}
 
 
 def _predictions(
-    emulator: Emulator, data: xr.Dataset, prior_draws: Array, posterior_draws: Array
+    predictor: Predictor, data: xr.Dataset, prior: Array, posterior: Array, peak: Array
 ) -> xr.Dataset:
     """The data, with quantiles of the emulator's mean over the prior and the posterior, and the pulls."""
-    mean, sd = emulator.moments(posterior_draws)
     table = data.assign(
-        _quantiles(emulator.moments(prior_draws)[0], "observable", "prior_") | _quantiles(mean, "observable")
+        quantiles(predictor.means(prior), "observable", "prior_")
+        | quantiles(predictor.means(posterior), "observable")
     )
+    sd = predictor.moments(posterior[:_DRAWS_FOR_SD])[1]
     return table.assign(
+        map=("observable", predictor.means(peak)[0]),
         emulator_sd=("observable", np.sqrt((sd**2).mean(axis=0))),
         pull=(table["median"] - table["value"]) / table["error"],
     )
 
 
 def calibrate(
-    emulator: Emulator,
-    parameters: Mapping[str, Parameter],
-    settings: CalibrationSettings,
-    *,
+    problem: Problem,
     values: xr.DataArray,
-    covariance: Array,
-    used: Array,
+    *,
     seed: int,
     executor: Executor | None = None,
     progress: Progress = lambda done, total: None,
 ) -> xr.DataTree:
-    """Fit the `values` that the mask `used` picks, with `covariance` scaled by the settings.
+    """Fit the measured `values`.
 
-    The tree always has `diagnostics`. Only a converged run has `posterior`, `summary` and `predictions`;
-    the draws of any other are under `unconverged`.
+    The tree always has `diagnostics`. Only a converged run has `posterior`, `summary`, `predictions` and an
+    evidence; the draws of any other are under `unconverged`.
     """
-    prior = Prior(list(parameters.values()))
-    covariance = covariance * settings.error_scale**2
-    likelihood = Likelihood(
-        emulator, values=values.values[used], covariance=covariance[used][:, used], rows=used
-    )
-    samples = sample_posterior(
-        prior,
-        likelihood,
-        seed=seed,
+    settings, target, prior = problem.settings, problem.target(values.values), problem.prior
+    samples = Sampling(
+        target=target,
+        stream=(seed, 3),
         effective_samples=settings.effective_samples,
         max_steps=settings.max_steps,
         executor=executor,
-        progress=progress,
-    )
-    chains, length, _ = samples.draws.shape
+    ).run(settings.sampler, progress)
+    chains, length, _ = samples.cube.shape
+    flat = prior.values(samples.cube.reshape(chains * length, -1))
     draws = xr.Dataset(
-        {name: (("chain", "draw"), samples.draws[..., axis]) for axis, name in enumerate(parameters)},
+        {
+            name: (("chain", "draw"), column.reshape(chains, length))
+            for name, column in zip(problem.names, flat.T, strict=True)
+        },
         coords={"chain": np.arange(chains), "draw": np.arange(length)},
     )
     diagnostics = xr.Dataset(
         {"ess": ("parameter", samples.ess), "r_hat": ("parameter", samples.r_hat)},
-        coords={"parameter": list(parameters)},
+        coords={"parameter": problem.free_names},
     )
     facts = {
         "converged": samples.converged,
@@ -83,17 +82,25 @@ def calibrate(
         "r_hat": float(np.nan_to_num(samples.r_hat.max())),
         "settings": settings.model_dump(),
     }
-    groups = {"/": xr.Dataset(attrs=facts), "diagnostics": diagnostics}
     if not samples.converged:
-        return xr.DataTree.from_dict(groups | {"unconverged": draws})
+        return xr.DataTree.from_dict(
+            {"/": xr.Dataset(attrs=facts), "diagnostics": diagnostics, "unconverged": draws}
+        )
 
     rng = np.random.default_rng([seed, 4])
-    flat = samples.draws.reshape(chains * length, -1)
-    errors = np.sqrt(covariance.diagonal())
-    data = xr.Dataset({"value": values, "error": values.copy(data=errors), "used": values.copy(data=used)})
-    groups["posterior"] = draws
-    groups["summary"] = diagnostics.assign(_quantiles(flat, "parameter"))
-    groups["predictions"] = _predictions(
-        emulator, data, prior.sample(_PREDICTED_DRAWS, rng), rng.choice(flat, _PREDICTED_DRAWS)
+    evidence = samples.evidence or bridge_evidence(target, samples.walks, rng, executor)
+    peak = prior.values(highest_point(target, samples.walks, executor)[None])
+    errors = values.copy(data=np.sqrt(problem.covariance.diagonal()))
+    data = xr.Dataset({"value": values, "error": errors, "used": values.copy(data=problem.used)})
+    points = prior.sample(_PREDICTED_DRAWS, rng), rng.choice(flat, _PREDICTED_DRAWS), peak
+    summary = diagnostics.assign(
+        quantiles(flat[:, prior.free], "parameter") | {"map": ("parameter", peak[0, prior.free])}
     )
+    groups = {
+        "/": xr.Dataset(attrs=facts | {"log_evidence": evidence[0], "log_evidence_error": evidence[1]}),
+        "diagnostics": diagnostics,
+        "posterior": draws,
+        "summary": summary,
+        "predictions": _predictions(problem.predictor, data, *map(problem.model_part, points)),
+    }
     return xr.DataTree.from_dict(groups)

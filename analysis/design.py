@@ -58,6 +58,8 @@ class Series:
     stream: tuple[int, ...]
     points: Array
     drawn: int = 0
+    logarithmic: tuple[bool, ...] = ()
+    """The axes on which new points are spread evenly in the logarithm."""
 
     def _draw(self, count: int, box: Array) -> Array:
         dimensions = box.shape[1]
@@ -68,7 +70,10 @@ class Series:
             unit = maximin_latin_hypercube(count, dimensions, rng)
             if self.drawn:  # The centres of its cells could meet those of an earlier hypercube.
                 unit += rng.uniform(-0.5, 0.5, unit.shape) / count
-        return np.asarray(box[0] + unit * (box[1] - box[0]))
+        points = np.asarray(box[0] + unit * (box[1] - box[0]))
+        for axis in np.flatnonzero(self.logarithmic):
+            points[:, axis] = box[0, axis] * (box[1, axis] / box[0, axis]) ** unit[:, axis]
+        return points
 
     def _with(self, added: Array) -> Self:
         return replace(self, points=np.concatenate([self.points, added]), drawn=self.drawn + len(added))

@@ -1,148 +1,142 @@
-"""An emulator of many outputs: principal components, each with a Gaussian process.
+"""The emulator as a scikit-learn estimator."""
 
-    y(x) = mean + z(x) basis + e
-
-The z are the leading principal components of (y - mean) / scale, brought to unit variance. The discarded
-components make up e, whose constant covariance stays in every prediction.
-"""
-
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
-from itertools import repeat
-from typing import Self
+from itertools import count
+from typing import Any, Self
 
 import numpy as np
-import xarray as xr
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from littlebang.analysis.arrays import Array, Progress, map_on
-from littlebang.analysis.gaussian_process import GaussianProcess
+from littlebang.analysis.arrays import Array, Progress
+from littlebang.analysis.components import varies
+from littlebang.analysis.hyperparameters import Family
+from littlebang.analysis.predictor import Derivation, Predictor
+from littlebang.analysis.settings import ProcessSettings
+from littlebang.analysis.training import Count, Options, Runs, Trainer
+from littlebang.analysis.transforms import Transform
 
-DEFAULT_SHARE = 0.9999
-DEFAULT_MOST_COMPONENTS = 10
-_ROWS_AT_ONCE = 1024
 
-
-def _fit_hyperparameters(x: Array, z: Array) -> Array:
-    return GaussianProcess().fit(x, z).theta_
+def _stated_errors(errors: Array | None, y: Array) -> Array:
+    """An error that is missing or negative takes the median of its column."""
+    errors = np.zeros_like(y) if errors is None else np.asarray(errors, float).reshape(y.shape)
+    masked = np.ma.masked_where(~(np.isfinite(errors) & (errors >= 0)), errors)
+    return np.where(masked.mask, np.ma.median(masked, axis=0).filled(0.0), errors)
 
 
 class Emulator(MultiOutputMixin, RegressorMixin, BaseEstimator):
-    """A scikit-learn regressor from parameters, shape (n, D), to observables, shape (n, M).
+    """A regressor from parameters, shape (n, D), to observables, shape (n, M).
 
-    `scale` divides each output before the decomposition; by default it is the output's spread. `components`
-    is the number kept; by default enough for `DEFAULT_SHARE` of the variance, up to
-    `DEFAULT_MOST_COMPONENTS`.
+    Most options are those of a campaign's `[emulator]`. `transforms`, `weights` and `groups` have an entry
+    per observable, and each group is decomposed apart. `measured` is the values and errors, for the scalings
+    that need them. `inputs` lists functions of the parameters for the processes to take, with None for the
+    parameters themselves.
 
-    After `fit`, `eigenvalues_` holds the variance of every component of (y - mean) / scale, and the rows of
-    `loadings_` are their unit vectors, each with its largest entry positive.
+    `fit` picks among `inputs` and whatever is "auto". Afterwards `trials_` lists what it tried, `choice_` is
+    the best of those, and `predictor_` holds the components and processes.
     """
 
-    def __init__(self, *, components: int | None = None, scale: Array | None = None) -> None:
-        self.components = components
-        self.scale = scale
+    def __init__(
+        self,
+        *,
+        components: Count | Mapping[str, Count] = None,
+        scaling: str = "auto",
+        transforms: str | Sequence[str] = "auto",
+        weights: Array | None = None,
+        groups: Sequence[str] | None = None,
+        measured: tuple[Array, Array] | None = None,
+        inputs: Sequence[Derivation | None] = (None,),
+        kernel: str = "matern",
+        power: float = 1.5,
+        trend: str = "none",
+        amplitude: float | None = None,
+        length: float | None = None,
+        nugget: float | None = None,
+        run_noise: bool = True,
+    ) -> None:
+        self.components, self.scaling, self.transforms = components, scaling, transforms
+        self.weights, self.groups, self.measured, self.inputs = weights, groups, measured, inputs
+        self.kernel, self.power, self.trend, self.run_noise = kernel, power, trend, run_noise
+        self.amplitude, self.length, self.nugget = amplitude, length, nugget
+
+    def _options(self, runs: Runs) -> Options:
+        names, changing = np.asarray(self.transforms), varies(runs.outputs)
+        if not np.isin(names, ("auto", "none", "log", "sqrt")).all():
+            raise ValueError(f"transforms: {self.transforms!r} should be auto, none, log or sqrt.")
+        transforms = [
+            Transform.fitting(np.where(names == "auto", t, names), runs.outputs) for t in ("none", "log")
+        ]
+        noisy = np.median(runs.errors, axis=0)[changing] > 0
+        if self.scaling == "noise" and not noisy.all():
+            raise ValueError(
+                f'scaling = "noise" needs the runs\' errors, but {np.sum(~noisy)} observables have none.'
+            )
+        return Options(
+            derivations=self.inputs,
+            transforms=transforms[: 1 + (transforms[0].names != transforms[1].names)[changing].any()],
+            scalings=["residual", "spread", "noise"][: 2 + noisy.all()]
+            if self.scaling == "auto"
+            else [self.scaling],
+            weights=np.ones(len(changing)) if self.weights is None else np.asarray(self.weights, float),
+            measured=self.measured,
+        )
 
     def fit(
         self,
         X: Array,
         y: Array,
         *,
+        errors: Array | None = None,
         executor: Executor | None = None,
         progress: Progress = lambda done, total: None,
     ) -> Self:
-        """Decompose the outputs, and fit the components' processes on `executor`."""
+        """Train on `executor`. `errors` are the runs' own statistical errors, in the shape of `y`."""
         X, y = validate_data(self, X, y, dtype=float, order="C", multi_output=True, ensure_min_samples=2)
-        y = np.ascontiguousarray(y, dtype=float).reshape(len(X), -1)
-        self.x_, self.mean_ = X, y.mean(axis=0)
-        spread = y.std(axis=0, ddof=1)
-        varies = spread > 1e-12 * np.abs(self.mean_)
-        if not varies.any():
+        self._flat, y = y.ndim == 1, np.ascontiguousarray(y, dtype=float).reshape(len(X), -1)
+        if not varies(y).any():
             raise ValueError("No output changes from point to point, so there is nothing to emulate.")
-        self.scale_ = np.where(varies, spread, 1.0) if self.scale is None else np.asarray(self.scale, float)
-
-        scaled = varies * (y - self.mean_) / self.scale_
-        _, singular, loadings = np.linalg.svd(scaled, full_matrices=False)
-        largest = np.take_along_axis(loadings, np.abs(loadings).argmax(axis=1)[:, None], axis=1)
-        self.loadings_ = loadings * np.sign(largest)
-        self.eigenvalues_ = singular**2 / (len(X) - 1)
-
-        kept = self._count_components()
-        scores = self.loadings_[:kept] @ scaled.T / np.sqrt(self.eigenvalues_[:kept, None])
-        self.processes_: list[GaussianProcess] = []
-        progress(0, kept)
-        unit = self._to_unit(X)
-        thetas = map_on(executor, _fit_hyperparameters, repeat(unit, kept), scores)
-        for theta, score in zip(thetas, scores, strict=True):
-            self.processes_.append(GaussianProcess(theta=theta).fit(unit, score))
-            progress(len(self.processes_), kept)
-        return self
-
-    def _count_components(self) -> int:
-        rank = int(np.sum(self.eigenvalues_ > 1e-20 * self.eigenvalues_[0]))
-        enough = int(np.searchsorted(self.eigenvalues_.cumsum(), DEFAULT_SHARE * self.eigenvalues_.sum())) + 1
-        return min(rank, self.components or min(enough, DEFAULT_MOST_COMPONENTS))
-
-    def _to_unit(self, X: Array) -> Array:
-        """Inputs in a cube of side one around the origin, which keeps the kernel's rounding small."""
-        low, high = self.x_.min(axis=0), self.x_.max(axis=0)
-        return (X - (low + high) / 2) / np.where(high > low, high - low, 1.0)
-
-    def bases(self) -> tuple[Array, Array]:
-        """The change in the outputs per standard deviation of each kept and each discarded component."""
-        basis = np.sqrt(self.eigenvalues_)[:, None] * self.loadings_ * self.scale_
-        return basis[: len(self.processes_)], basis[len(self.processes_) :]
-
-    def predict_components(self, X: Array) -> tuple[Array, Array]:
-        """Means and variances of the kept components, each of shape (len(X), k). X is not checked."""
-        unit = self._to_unit(X)
-        moments = np.empty((2, len(X), len(self.processes_)))
-        for start in range(0, len(X), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
-            for index, process in enumerate(self.processes_):
-                moments[0, rows, index], moments[1, rows, index] = process.moments(unit[rows])
-        return moments[0], moments[1]
-
-    def moments(self, X: Array) -> tuple[Array, Array]:
-        """The outputs' means and standard deviations, which include the noise of a training run."""
-        means, variances = self.predict_components(validate_data(self, X, dtype=float, reset=False))
-        kept, discarded = self.bases()
-        return self.mean_ + means @ kept, np.sqrt(variances @ kept**2 + (discarded**2).sum(axis=0))
-
-    def predict(self, X: Array, return_std: bool = False) -> Array | tuple[Array, Array]:
-        """`moments`, as scikit-learn calls for them."""
-        mean, sd = self.moments(X)
-        return (mean, sd) if return_std else mean
-
-    def to_dataset(self, *, parameters: Sequence[str], observables: Sequence[str]) -> xr.Dataset:
-        """The fitted emulator as plain labelled arrays."""
-        return xr.Dataset(
-            {
-                "inputs": (("point", "parameter"), self.x_),
-                "mean": ("observable", self.mean_),
-                "scale": ("observable", self.scale_),
-                "eigenvalue": ("component", self.eigenvalues_),
-                "loading": (("component", "observable"), self.loadings_),
-                "score": (("kept", "point"), [process.y_ for process in self.processes_]),
-                "theta": (("kept", "hyperparameter"), [process.theta_ for process in self.processes_]),
-            },
-            coords={
-                "parameter": list(parameters),
-                "observable": list(observables),
-                "component": 1 + np.arange(len(self.eigenvalues_)),
-            },
+        process = ProcessSettings(**{name: getattr(self, name) for name in ProcessSettings.model_fields})
+        runs, ticks = Runs(X, y, _stated_errors(errors, y)), count(1)
+        options = self._options(runs)
+        expected = 10 * options.trials + 15
+        trainer = Trainer(
+            family=Family(**process.model_dump(exclude={"scaling", "run_noise"})),
+            groups=np.array([""] * y.shape[1] if self.groups is None else self.groups, str),
+            counts=self.components,
+            run_noise=self.run_noise,
+            executor=executor,
+            tick=lambda: progress(done := next(ticks), max(expected, done + 1)),
         )
+        progress(0, expected)
+        trials = list(options.choose(runs, trainer))
+        best = int(np.nanargmin([score for _, score in trials]))
+        self.predictor_ = trainer.train(runs, trials[best][0], thorough=True)
+        self.trials_: list[dict[str, Any]] = [
+            {
+                "inputs": list(self.inputs).index(recipe.derive),
+                "transformed": int(np.sum(recipe.transform.names != "none")),
+                "scaling": recipe.scaling,
+                "surprise": score - trials[best][1],
+            }
+            for recipe, score in trials
+        ]
+        self.choice_ = self.trials_[best]
+        progress(expected, expected)
+        return self
 
     @classmethod
-    def from_dataset(cls, dataset: xr.Dataset) -> Self:
-        """The inverse of `to_dataset`."""
-        self = cls(components=dataset.sizes["kept"], scale=dataset["scale"].values)
-        self.x_, self.mean_, self.scale_, self.eigenvalues_, self.loadings_ = (
-            dataset[name].values for name in ("inputs", "mean", "scale", "eigenvalue", "loading")
-        )
-        self.n_features_in_ = dataset.sizes["parameter"]
-        self.processes_ = [
-            GaussianProcess(theta=theta).fit(self._to_unit(self.x_), score)
-            for theta, score in zip(dataset["theta"].values, dataset["score"].values, strict=True)
-        ]
+    def from_predictor(cls, predictor: Predictor) -> Self:
+        """An estimator that is fitted already."""
+        self = cls()
+        self.predictor_, self.n_features_in_, self._flat = predictor, predictor.design.shape[1], False
         return self
+
+    def predict(self, X: Array, return_std: bool = False) -> Array | tuple[Array, Array]:
+        """The outputs, and on request their standard deviations, with the noise of a training run."""
+        check_is_fitted(self)
+        X, columns = validate_data(self, X, dtype=float, reset=False), 0 if self._flat else slice(None)
+        if not return_std:
+            return self.predictor_.means(X)[:, columns]
+        mean, sd = self.predictor_.moments(X)
+        return mean[:, columns], sd[:, columns]

@@ -19,7 +19,7 @@ MOST_PANELS = 24
 MOST_CORNER_PARAMETERS = 12
 
 
-def _literal(text: str) -> str:
+def literal(text: str) -> str:
     return text.replace("$", r"\$")
 
 
@@ -28,18 +28,20 @@ def safe_label(text: str) -> str:
     try:
         MathTextParser("path").parse(text)
     except (ValueError, RecursionError):
-        return _literal(text)
+        return literal(text)
     return text
 
 
-def _name_rows(axes: Axes, names: Sequence[str]) -> None:
+def name_rows(axes: Axes, names: Sequence[str]) -> None:
+    """Name every row, or every so many if there are more than `ROWS_PER_FIGURE`."""
+    rows = range(0, len(names), math.ceil(len(names) / ROWS_PER_FIGURE))
     axes.set_yticks(
-        range(len(names)), [_literal(name if len(name) <= 60 else f"{name[:59]}…") for name in names]
+        rows, [literal(names[row] if len(names[row]) <= 60 else f"{names[row][:59]}…") for row in rows]
     )
     axes.set_ylim(len(names) - 0.5, -0.5)
 
 
-def _panels(count: int, *, size: float) -> tuple[Figure, list[Axes]]:
+def panels(count: int, *, size: float) -> tuple[Figure, list[Axes]]:
     columns = min(count, 5)
     rows = math.ceil(count / columns)
     figure = Figure(figsize=(size * columns, size * rows + 0.3))
@@ -64,8 +66,8 @@ def posterior_figure(posterior: xr.Dataset, parameters: Mapping[str, Parameter])
         ranges.append((max(parameter.min, low - reach), min(parameter.max, high + reach)))
 
     if not 2 <= len(labels) <= MOST_CORNER_PARAMETERS:
-        figure, panels = _panels(len(labels), size=3.5 if len(labels) == 1 else 2.2)
-        for axes, column, label, ends in zip(panels, draws.T, labels, ranges, strict=True):
+        figure, grid = panels(len(labels), size=3.5 if len(labels) == 1 else 2.2)
+        for axes, column, label, ends in zip(grid, draws.T, labels, ranges, strict=True):
             axes.hist(column, bins=30, range=ends, histtype="step", color=POSTERIOR)
             axes.set(xlabel=label, xlim=ends, yticks=[])
         return figure
@@ -102,7 +104,7 @@ def data_figure(predictions: xr.Dataset) -> Figure:
     bands.hlines(rows, offset("q05"), offset("q95"), POSTERIOR, lw=7, label="posterior, 90%")
     bands.errorbar(0 * rows, rows, xerr=1, fmt="o", color=DATA, ms=3, lw=1, capsize=2, label="data")
     bands.set_xlabel("(model - data) / error")
-    _name_rows(bands, predictions["observable"].values.tolist())
+    name_rows(bands, predictions["observable"].values.tolist())
 
     used, pull = predictions["used"].values, predictions["pull"].values
     for width in (1, 2):
@@ -122,7 +124,6 @@ def components_figure(model: xr.Dataset) -> Figure:
     figure = Figure(figsize=(10, max(3.0, 0.25 * min(count, ROWS_PER_FIGURE) + 1)), layout="constrained")
     spectrum, loadings = figure.subplots(1, 2)
     eigenvalues = model["eigenvalue"][: max(30, kept)]
-    eigenvalues = eigenvalues[eigenvalues.values > 1e-20 * eigenvalues.values[0]]
     spectrum.semilogy(
         eigenvalues["component"], eigenvalues, "o", color=POSTERIOR, mfc="white", label="discarded"
     )
@@ -138,22 +139,22 @@ def components_figure(model: xr.Dataset) -> Figure:
     loadings.set(xlabel="component")
     for axes in (spectrum, loadings):
         axes.locator_params(axis="x", integer=True, min_n_ticks=1)
-    if count <= ROWS_PER_FIGURE:
-        _name_rows(loadings, model["observable"].values.tolist())
+    name_rows(loadings, model["observable"].values.tolist())
     figure.colorbar(image, label="loading")
     return figure
 
 
 def validation_figure(validation: xr.Dataset) -> Figure:
-    """Predicted against simulated values at the held-out points, for the `MOST_PANELS` worst observables."""
+    """Predicted against simulated values, for the `MOST_PANELS` worst observables."""
+    validation = validation.dropna("observable", how="all", subset=["simulated"])
     shown = np.sort(np.argsort(validation["r2"].values, kind="stable")[:MOST_PANELS])
-    figure, panels = _panels(len(shown), size=2.1)
-    for axes, index in zip(panels, shown, strict=True):
+    figure, grid = panels(len(shown), size=2.1)
+    for axes, index in zip(grid, shown, strict=True):
         one = validation.isel(observable=index)
-        ends = [one["simulated"].values.min(), one["simulated"].values.max()]
+        ends = [float(one["simulated"].min()), float(one["simulated"].max())]
         axes.plot(ends, ends, color=PRIOR)
         axes.errorbar(one["simulated"], one["predicted"], one["sd"], fmt="o", color=POSTERIOR, ms=2.5, lw=0.8)
-        axes.set_title(_literal("\n".join(textwrap.wrap(one["observable"].item(), 26)[:2])), size=8)
+        axes.set_title(literal("\n".join(textwrap.wrap(one["observable"].item(), 26)[:2])), size=8)
         axes.tick_params(labelsize=7)
         axes.locator_params(nbins=3)
     figure.supxlabel("simulated", size=10)

@@ -1,152 +1,160 @@
-"""Posterior sampling with independent emcee ensembles and differential-evolution moves.
+"""Sampling a posterior until it has converged, with any of the samplers.
 
-The ensembles advance in rounds, and the stopping rule is applied between rounds. Their number, their random
-streams and the lengths of the rounds are the same on any executor, and so are the draws.
+Independent ensembles advance in rounds, and proposals and the stopping rule are renewed between rounds. Their
+number, their random streams and the lengths of the rounds are the same on any executor, and so are the draws.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
-import emcee
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import softmax
 
+from littlebang.analysis import ensemble, nuts
 from littlebang.analysis.arrays import Array, Progress, map_on
 from littlebang.analysis.diagnostics import effective_size, r_hat
-from littlebang.analysis.likelihood import Prior
+from littlebang.analysis.target import ENSEMBLES, Target, to_probit
 
-ENSEMBLES = 4
 MAX_R_HAT = 1.01
 EFFECTIVE_PER_WALKER = 15
 """Shorter walks than this many autocorrelation times give no reliable estimate of that time."""
+FEWEST_EFFECTIVE = 400
+"""With fewer, R-hat says little."""
 
-_FIRST_ROUND = 600
-_LONGEST_PIECE = 1200
-"""Steps. An interruption costs one piece."""
-_MOST_DRAWS_PER_WALKER = 400
-_ANNEALED_PER_WALKER = 4
-_STEPS_PER_TEMPERATURE = 12
-
-LogLikelihood = Callable[[Array], Array]
+_FEWEST_WALKERS = 32
+_MOST_DRAWS_PER_EFFECTIVE = 12
+_PARTICLES, _FEW_PARTICLES, _COSTLY = 512, 192, 2e7
+"""Annealed per ensemble. A likelihood of more than `_COSTLY` operations gets few."""
 
 
 @dataclass(frozen=True)
 class Samples:
-    """Equally weighted draws, shape (ensembles, draws, D), walker after walker; diagnostics, shape (D,)."""
+    """Equally weighted `walks`, shape (ensembles, walkers, draws, D + 1), and diagnostics of shape (D,)."""
 
-    draws: Array
+    walks: Array
     ess: Array
     r_hat: Array
     steps: int
     converged: bool
+    evidence: tuple[float, float] | None = None
+    """Its logarithm and the error of that, if the sampler gives them."""
+
+    @property
+    def cube(self) -> Array:
+        """Shape (ensembles, draws, D), walker after walker."""
+        return self.walks[..., :-1].reshape(ENSEMBLES, -1, len(self.ess))
+
+
+def _root(points: Array) -> Array:
+    covariance = np.atleast_2d(np.cov(points.T))
+    return np.linalg.cholesky(covariance + np.diag(1e-12 * covariance.diagonal() + 1e-28))
 
 
 @dataclass(frozen=True)
-class _Target:
-    prior: Prior
-    likelihood: LogLikelihood
-    power: float = 1.0
+class _Chains:
+    """A Markov chain method. `tune` turns draws into what its `walk` takes besides the target."""
 
-    def __call__(self, points: Array) -> Array:
-        density = self.prior.log_density(points)
-        inside = np.isfinite(density)
-        if inside.any():
-            density[inside] += self.power * self.likelihood(points[inside])
-        return density
+    tune: Callable[[Array], Any]
+    walk: Callable[..., Array]
+    first_round: int
+    longest_piece: int
+    """Steps. An interruption costs one piece."""
 
 
-def _walk(target: _Target, start: Array, stream: list[int], *, draws: int, thin: int) -> Array:
-    """Advance one ensemble by `draws * thin` steps. Returns shape (walkers, draws, D)."""
-    walkers, dimensions = start.shape
-    usual = 2.38 / np.sqrt(2 * dimensions)
-    # Short steps follow curved ridges. Steps of a whole difference between walkers jump between modes.
-    scales = [(usual, 0.65), (usual / 3, 0.25), (1.0, 0.1)]
-    moves = [(emcee.moves.DEMove(gamma0=scale, sigma=0.01), weight) for scale, weight in scales]
-    sampler = emcee.EnsembleSampler(walkers, dimensions, target, moves=moves, vectorize=True)
-    state = emcee.State(start, random_state=np.random.RandomState(np.random.MT19937(stream)).get_state())
-    sampler.run_mcmc(state, draws, thin_by=thin, skip_initial_state_check=True)
-    return sampler.get_chain().swapaxes(0, 1)
-
-
-def _weight_surplus(rise: float, log_likelihood: Array) -> float:
-    """The effective share of a population reweighted by likelihood^rise, less one half."""
-    return float(1 / (softmax(rise * log_likelihood) ** 2).sum() / len(log_likelihood) - 0.5)
-
-
-def _anneal(target: _Target, walkers: int, stream: list[int]) -> Array:
-    """Starting points, from a population carried from the prior to the posterior by sequential Monte Carlo.
-
-    Walkers started in the prior get stuck far from a narrow posterior, and ones started at a peak miss the
-    other peaks.
-    """
-    rng = np.random.default_rng(stream)
-    points = target.prior.sample(_ANNEALED_PER_WALKER * walkers, rng)
-    power = 0.0
-    while power < 1:
-        log_likelihood = target.likelihood(points)
-        rise = 1 - power
-        if _weight_surplus(rise, log_likelihood) < 0:
-            rise = brentq(
-                _weight_surplus, 0, rise, args=(log_likelihood,), xtol=1e-300, rtol=1e-3, disp=False
-            )
-        power = min(power + rise, 1.0)
-        points = rng.choice(points, len(points), p=softmax(rise * log_likelihood))
-        tempered = _Target(target.prior, target.likelihood, power)
-        points = _walk(tempered, points, [int(rng.integers(2**63))], draws=1, thin=_STEPS_PER_TEMPERATURE)[
-            :, 0
-        ]
-    return points[:walkers]
+_CHAINS = {
+    "emcee": _Chains(ensemble.Guide.fit, ensemble.walk, 24, 150),
+    "metropolis": _Chains(_root, ensemble.walk_at_random, 400, 2000),
+    "nuts": _Chains(lambda cube: _root(to_probit(cube)), nuts.walk, 16, 60),
+}
 
 
 def _diagnose(walks: Array) -> tuple[float, float]:
     """Effective size and R-hat of one parameter's draws, of shape (ensembles, walkers, draws).
 
-    The walkers of an ensemble depend on each other, so R-hat compares whole ensembles: once split into early
-    and late draws, which shows drift, and once into two sets of walkers, which shows walkers that do not mix.
+    Single walkers are short, so R-hat compares whole ensembles: once split into early and late draws, which
+    shows drift, and once into two sets of walkers, which shows walkers that do not mix.
     """
     by_walker, by_time = walks.reshape(ENSEMBLES, -1), walks.swapaxes(1, 2).reshape(ENSEMBLES, -1)
     return effective_size(walks.reshape(-1, walks.shape[2])), max(r_hat(by_walker), r_hat(by_time))
 
 
-def sample_posterior(
-    prior: Prior,
-    likelihood: LogLikelihood,
-    *,
-    seed: int,
-    effective_samples: int,
-    max_steps: int,
-    executor: Executor | None = None,
-    progress: Progress = lambda done, total: None,
-) -> Samples:
-    """Sample until each parameter has `effective_samples` and R-hat < `MAX_R_HAT`, or to `max_steps`."""
-    target, walkers = _Target(prior, likelihood), max(32, 4 * len(prior.low))
-    wanted = max(effective_samples, EFFECTIVE_PER_WALKER * ENSEMBLES * walkers)
-    most_draws = max(_MOST_DRAWS_PER_WALKER, 8 * wanted // (ENSEMBLES * walkers))
-    progress(0, wanted)
+@dataclass(frozen=True, kw_only=True)
+class Sampling:
+    """It ends once each parameter has `effective_samples` and R-hat < `MAX_R_HAT`, or at `max_steps`."""
 
-    def streams(step: int) -> list[list[int]]:
-        return [[seed, 3, ensemble, step] for ensemble in range(ENSEMBLES)]
+    target: Target
+    stream: tuple[int, ...]
+    effective_samples: int
+    max_steps: int
+    executor: Executor | None = None
+    quick: bool = False
+    """For one of many tests: anneal few particles, and trust walks a third as long."""
 
-    starts = list(map_on(executor, partial(_anneal, target, walkers), streams(0)))
-    walks = np.empty((ENSEMBLES, walkers, 0, len(prior.low)))
-    steps, thin, goal = 0, 1 if max_steps < _FIRST_ROUND else 4, min(_FIRST_ROUND, max_steps)
-    while True:
-        while steps < goal:
-            draws = max(min(-((steps - goal) // thin), _LONGEST_PIECE // thin), 1)
-            walk = partial(_walk, target, draws=draws, thin=thin)
-            new = list(map_on(executor, walk, starts, streams(steps + 1)))
-            starts, steps = [piece[:, -1] for piece in new], steps + draws * thin
-            walks = np.concatenate([walks, new], axis=2)
-        if walks.shape[2] > most_draws:
-            walks, thin = walks[:, :, (walks.shape[2] - 1) % 2 :: 2], 2 * thin
+    def _each(self, step: int, function: Callable[..., Array], *items: Any) -> list[Array]:
+        streams = [[*self.stream, number, step] for number in range(ENSEMBLES)]
+        return list(map_on(self.executor, function, *items, streams))
 
-        kept = walks[:, :, walks.shape[2] // 4 :]
-        ess, r_hats = np.transpose([_diagnose(draws) for draws in np.moveaxis(kept, 3, 0)])
-        converged = bool(ess.min() >= wanted and r_hats.max() < MAX_R_HAT)
-        progress(wanted if converged else min(int(ess.min()), wanted - 1), wanted)
-        if converged or steps >= max_steps:
-            return Samples(kept.reshape(ENSEMBLES, -1, len(ess)), ess, r_hats, steps, converged)
-        goal = min(int(steps * np.clip(1.1 * wanted / max(ess.min(), 1), 1.2, 2)), max_steps)
+    def _wanted(self, walkers: int) -> int:
+        reliable = EFFECTIVE_PER_WALKER * ENSEMBLES * walkers // (3 if self.quick else 1)
+        return max(self.effective_samples, FEWEST_EFFECTIVE, reliable)
+
+    def _judge(self, walks: Array, steps: int, evidence: tuple[float, float] | None = None) -> Samples:
+        ess, r_hats = np.transpose([_diagnose(draws) for draws in np.moveaxis(walks, 3, 0)[:-1]])
+        converged = bool(ess.min() >= self._wanted(walks.shape[1]) and r_hats.max() < MAX_R_HAT)
+        return Samples(walks, ess, r_hats, steps, converged, evidence)
+
+    def _next_goal(self, samples: Samples, most_growth: float) -> int:
+        lack = self._wanted(samples.walks.shape[1]) / max(samples.ess.min(), 1)
+        growth = np.clip(1.08 * lack, 1.15 if lack > 1 else 1.5, most_growth)
+        return min(int(samples.steps * growth), self.max_steps)
+
+    def _chain_rounds(self, method: _Chains) -> Iterator[Samples]:
+        target, size = self.target, self.target.prior.size
+        particles = _FEW_PARTICLES if self.quick or target.likelihood.cost > _COSTLY else _PARTICLES
+        particles = max(particles, 6 * size)
+        populations = np.array(self._each(0, partial(ensemble.anneal, target, particles)))
+        walkers = self.effective_samples // (EFFECTIVE_PER_WALKER * ENSEMBLES)
+        walkers = max(min(walkers, _FEW_PARTICLES), _FEWEST_WALKERS)
+        most_draws = _MOST_DRAWS_PER_EFFECTIVE * self._wanted(walkers) // (ENSEMBLES * walkers)
+        starts, seen = list(populations[:, :walkers]), populations.reshape(-1, size + 1)
+        walks = np.empty((ENSEMBLES, walkers, 0, size + 1))
+        steps, thin, goal = 0, 1, min(method.first_round, self.max_steps)
+        while True:
+            tuning = method.tune(seen[:, :-1])
+            while steps < goal:
+                draws = max(min(-((steps - goal) // thin), method.longest_piece // thin), 1)
+                new = self._each(
+                    steps + 1, partial(method.walk, target, tuning, draws=draws, thin=thin), starts
+                )
+                starts, steps = [piece[:, -1] for piece in new], steps + draws * thin
+                walks = np.concatenate([walks, new], axis=2)
+            while walks.shape[2] > most_draws:
+                walks, thin = walks[:, :, (walks.shape[2] - 1) % 2 :: 2], 2 * thin
+            samples = self._judge(walks[:, :, walks.shape[2] // 5 :], steps)
+            yield samples
+            seen, goal = samples.walks.reshape(-1, size + 1), self._next_goal(samples, 2.5)
+
+    def _pocomc_rounds(self) -> Iterator[Samples]:
+        """A step is a particle. pocoMC cannot continue a run from arrays, so each round starts anew."""
+        from littlebang.analysis import preconditioned
+
+        goal = min(max(self._wanted(1) // 2, 1024), self.max_steps)
+        while True:
+            runs = np.array(self._each(goal, partial(preconditioned.run, self.target, goal)))
+            logs, errors = runs[:, -1, 0], runs[:, -1, -1]
+            error = max(np.sqrt(np.mean(errors**2)), logs.std(ddof=1)) / np.sqrt(ENSEMBLES)
+            evidence = float(np.logaddexp.reduce(logs) - np.log(ENSEMBLES)), float(error)
+            samples = self._judge(runs[:, None, :-1], goal, evidence)
+            yield samples
+            goal = min(max(self._next_goal(samples, 4), 2 * goal), self.max_steps)
+
+    def run(self, sampler: str = "emcee", progress: Progress = lambda done, total: None) -> Samples:
+        wanted = self._wanted(1)
+        progress(0, wanted)
+        for samples in self._pocomc_rounds() if sampler == "pocomc" else self._chain_rounds(_CHAINS[sampler]):
+            progress(wanted if samples.converged else min(int(samples.ess.min()), wanted - 1), wanted)
+            if samples.converged or samples.steps >= self.max_steps:
+                break
+        return samples

@@ -3,31 +3,64 @@
 import numpy as np
 import xarray as xr
 
-from littlebang.analysis.emulator import Emulator
+from littlebang.analysis.arrays import Array
+from littlebang.analysis.components import Components
 
-SCORES = ("rms_error", "r2", "rms_pull", "coverage")
+SCORES = ("rms_error", "r2", "rms_pull", "coverage", "E", "H", "B")
+OUTLYING_PULL, OUTLYING_RMS_PULL = 6.0, 3.0
+"""A run is outlying if it passes the first in one observable, or the second in all together."""
+LEAST_COVERAGE = 0.85
 
 
-def validate_emulator(emulator: Emulator, inputs: xr.DataArray, outputs: xr.DataArray) -> xr.Dataset:
-    """Predictions at held-out points, and `SCORES` per observable.
+def score(outputs: xr.DataArray, predicted: Array, sd: Array) -> xr.Dataset:
+    """Predictions of `outputs`, by point and observable; `SCORES` per observable; outlying points.
 
-    `inputs` has dimensions (point, parameter) and `outputs` (point, observable). `r2` is the share of the
-    held-out variance that is explained. For honest error bars `rms_pull`, the miss in predicted standard
-    deviations, is near 1, and `coverage`, the share inside the 95% interval, is near 0.95.
+    `r2` is the share of the variance that is explained. A pull is the miss in predicted standard deviations.
+    For honest error bars `rms_pull` is near 1, and `coverage`, the share inside the 95% interval, near 0.95.
+    `E`, `H` and `B` are the rms relative miss, ln(rms_pull) and the mean pull (Goetz et al. 2025,
+    eqs. 13-15). Outputs that are NaN are left out, and from `E` those that are zero.
     """
-    predicted, sd = (outputs.copy(data=moment) for moment in emulator.moments(inputs.values))
-    miss = predicted - outputs
-    square_error = (miss**2).mean("point")
-    variance = outputs.var("point")
-    pull = (miss / sd.where(sd > 0)).fillna(0.0)
-    return xr.Dataset(
-        {
-            "simulated": outputs,
-            "predicted": predicted,
-            "sd": sd,
-            "rms_error": np.sqrt(square_error),
-            "r2": 1 - square_error / variance.where(variance > 0),
-            "rms_pull": np.sqrt((pull**2).mean("point")),
-            "coverage": (abs(pull) < 1.96).mean("point"),
-        }
+    runs = xr.Dataset(
+        {"simulated": outputs, "predicted": outputs.copy(data=predicted), "sd": outputs.copy(data=sd)}
     )
+    miss, variance = runs["predicted"] - outputs, ((outputs - outputs.mean("point")) ** 2).mean("point")
+    pull = miss / runs["sd"].where(runs["sd"] > 0)
+    square_error, rms_pull = (miss**2).mean("point"), (pull**2).mean("point") ** 0.5
+    run_pull, worst_pull = np.sqrt((pull**2).mean("observable")), abs(pull).fillna(0.0).max("observable")
+    return runs.assign(
+        rms_error=np.sqrt(square_error),
+        r2=1 - square_error / variance.where(rms_pull.notnull() & (variance > 0)),
+        rms_pull=rms_pull,
+        coverage=(abs(pull) < 1.96).where(pull.notnull()).mean("point"),
+        E=np.sqrt(((miss / outputs.where(outputs != 0)) ** 2).mean("point")),
+        H=np.log(rms_pull.where(rms_pull > 0)),
+        B=pull.mean("point"),
+        run_pull=run_pull,
+        worst_pull=worst_pull,
+        outlying=(run_pull > OUTLYING_RMS_PULL) | (worst_pull > OUTLYING_PULL),
+    )
+
+
+def doubts(scores: xr.Dataset, runs: str) -> list[str]:
+    """What speaks against the emulator at these `runs`."""
+    found, count = [], scores.sizes["point"]
+    # Observables can be fully correlated, so only the runs count as independent.
+    if (coverage := float(scores["coverage"].mean())) < min(LEAST_COVERAGE, 0.95 - 2.5 * 0.218 / count**0.5):
+        found.append(
+            f"The emulator's 95% intervals hold only {coverage:.0%} of the outputs of the {runs}, so "
+            "posteriors may be too narrow. Add training runs."
+        )
+    if outlying := scores["point"].values[scores["outlying"].values].tolist():
+        listed = ", ".join(map(str, outlying[:8])) + ", ..." * (len(outlying) > 8)
+        found.append(
+            f"{len(outlying)} of the {count} {runs} lie far from the emulator, at point {listed}. They are "
+            "kept; check whether they failed."
+        )
+    return found
+
+
+def novak_error(components: Components, scores: xr.Dataset, errors: Array) -> Array:
+    """Each run's squared miss within the kept components, in measured errors (arXiv:1303.5769, eq. 33)."""
+    basis = components.basis * components.transform.slope(components.mean) / errors
+    misses = (scores["predicted"] - scores["simulated"]).fillna(0.0).values / errors
+    return np.asarray(((misses @ np.linalg.qr(basis.T)[0]) ** 2).sum(axis=1))

@@ -1,9 +1,8 @@
-"""Times the campaign side: emulation, calibration, the report, and the overhead per task.
+"""Times whole commands on a made-up training set: emulation, calibration, the report and a rerun.
 
-    python benchmarks/inference.py [--points 150 729] [--tasks 20000] [--workers 2]
+    python benchmarks/inference.py [--size RUNS PARAMETERS OBSERVABLES]... [--workers 2]
 
-The model is a cheap noisy function of 6 parameters with 15 observables, fitted twice: with 6% and 3% errors.
-Each command is timed whole, with the start of Python and of the workers.
+Observables are smooth, nonlinear functions of all parameters, with 2% noise. The data have 5% errors.
 """
 
 import argparse
@@ -12,94 +11,77 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
-from threadpoolctl import threadpool_limits
+import pandas as pd
+import psutil
+from scipy.stats import qmc
 
-from littlebang.analysis.gaussian_process import GaussianProcess
 from littlebang.orchestrator import api
 
-MODEL = """\
-import numpy as np
-SLOPES, BENDS = np.random.default_rng(0).normal(size=(2, 15, 6))
 
-def f(parameters, rng):
-    x = np.array(list(parameters.values())) - 0.4
-    y = np.exp(0.15 * SLOPES @ x + 0.05 * np.sin(BENDS @ x)) * rng.normal(1, 0.01, 15)
-    return {f"y{i}": (value, 0.01) for i, value in enumerate(y.tolist())}
-"""
-
-
-def write_campaign(folder: Path, points: int) -> Path:
-    folder.mkdir()
-    (folder / "model.py").write_text(MODEL)
-    (folder / "data.csv").write_text(
-        "observable,value,error\n" + "".join(f"y{i},1,0.06\n" for i in range(15))
-    )
-    parameters = "".join(f"x{i} = {{ min = 0, max = 1 }}\n" for i in range(6))
+def write_campaign(folder: Path, runs: int, parameters: int, observables: int) -> np.ndarray:
+    """Returns the true parameters."""
+    rng = np.random.default_rng(0)
+    design = qmc.LatinHypercube(parameters, rng=rng).random(runs + 1)
+    design[-1] = rng.uniform(0.2, 0.8, parameters)
+    latent = 2 * parameters
+    slopes, phases = rng.normal(0, 3 / parameters**0.5, (parameters, latent)), rng.uniform(0, 6, latent)
+    mixing = rng.normal(size=(latent, observables)) * 0.2 / np.arange(1, latent + 1)[:, None] ** 0.5
+    exact = np.exp(np.sin((design - 0.5) @ slopes + phases) @ mixing + rng.normal(0, 2, observables))
+    names, outputs = [f"x{i}" for i in range(parameters)], [f"y{i}" for i in range(observables)]
+    data = {"value": exact[-1] * rng.normal(1, 0.05, observables), "error": 0.05 * exact[-1]}
+    tables = {
+        "design": pd.DataFrame(design[:-1], columns=names),
+        "outputs": pd.DataFrame(exact[:-1] * rng.normal(1, 0.02, (runs, observables)), columns=outputs),
+        "errors": pd.DataFrame(0.02 * exact[:-1], columns=outputs),
+        "priors": pd.DataFrame({"name": names, "min": 0, "max": 1}),
+        "data": pd.DataFrame({"observable": outputs, **data}),
+    }
+    for name, table in tables.items():
+        table.to_csv(folder / f"{name}.csv", index=False, float_format="%.8g")
     (folder / "campaign.toml").write_text(
-        f"[parameters]\n{parameters}[design]\npoints = {points}\nvalidation = 32\n"
-        '[model]\nkind = "python"\nfunction = "model.py:f"\n[data]\nfile = "data.csv"\n'
-        "[calibration.wide]\n[calibration.narrow]\nerror_scale = 0.5\n"
+        'parameters = "priors.csv"\n[data]\nfile = "data.csv"\n[model]\nkind = "table"\n'
+        + "".join(f'{name} = "{name}.csv"\n' for name in ("design", "outputs", "errors"))
     )
-    return folder / "campaign.toml"
+    return design[-1]
 
 
-def timed(label: str, *arguments: object) -> float:
-    """Run a command and print its cost. Returns its CPU seconds, summed over its processes."""
-    before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
+def timed(label: str, *arguments: object) -> None:
+    """Run a command, and print its time and the peak of its processes' summed memory."""
+    before, start, peak = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter(), 0
     command = [Path(sys.executable).with_name("littlebang"), *map(str, arguments)]
-    subprocess.run(command, check=True, capture_output=True)
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            family = [process, *process.children(recursive=True)]
+            peak = max(peak, sum(member.memory_full_info().pss for member in family))
+        time.sleep(0.2)
+    assert process.returncode == 0, f"{label} failed"
     wall, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
     cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    print(f"  {label:<22}{wall:7.2f} s{cpu:8.2f} CPU s", flush=True)
-    return cpu
-
-
-def compare_processes(results: api.Results) -> None:
-    """Fit the first component here and with scikit-learn, each from two starts."""
-    first = results.emulator().processes_[0]
-    kernel = ConstantKernel() * RBF(np.ones(6), (0.03, 100)) + WhiteKernel(0.1, (1e-7, 2))
-    peer = GaussianProcessRegressor(kernel, n_restarts_optimizer=1, random_state=0)
-    for label, process in (("one process", GaussianProcess()), ("one, scikit-learn", peer)):
-        start = time.process_time()
-        with threadpool_limits(1):
-            process.fit(first.x_, first.y_)
-        print(f"  {label:<31}{time.process_time() - start:8.2f} CPU s")
+    print(f"  {label:<12}{wall:7.1f} s{cpu:8.1f} CPU s{peak / 1e9:6.2f} GB", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--points", type=int, nargs="*", default=[150, 729])
-    parser.add_argument("--tasks", type=int, default=20_000, help="0 skips the overhead")
+    parser.add_argument("--size", type=int, nargs=3, action="append")
     parser.add_argument("--workers", type=int, default=2)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        for points in options.points:
-            print(f"{points} training points")
-            file = write_campaign(Path(scratch, f"inference-{points}"), points)
-            out = file.parent / "out"
-            run = ("run", file, "--out", out, "--workers", options.workers)
-            for stage in ("simulate", "emulate", "calibrate"):
+    for size in options.size or [(200, 8, 100), (2000, 25, 1000)]:
+        print("{} runs, {} parameters, {} observables".format(*size))
+        with tempfile.TemporaryDirectory() as scratch:
+            truth, out = write_campaign(Path(scratch), *size), Path(scratch, "out")
+            run = ("run", Path(scratch, "campaign.toml"), "--out", out, "--workers", options.workers)
+            for stage in ("emulate", "calibrate"):
                 timed(stage, *run, "--until", stage)
             timed("report", "report", out)
             timed("run again", *run)
-            timed("status", "status", out)
-            compare_processes(api.Results(out))
-        if options.tasks:
-            print("Overhead")
-            costs = []
-            for points in (8, 8 + options.tasks):
-                file = write_campaign(Path(scratch, f"overhead-{points}"), points)
-                costs.append(
-                    timed(
-                        f"{points} points", "run", file, "--workers", options.workers, "--until", "simulate"
-                    )
-                )
-            print(f"  {1000 * (costs[1] - costs[0]) / options.tasks:.2f} CPU ms per point")
+            summary = api.Results(out).summary()
+            inside = int(((summary["q05"] < truth) & (truth < summary["q95"])).sum())
+            print(f"  The 90% intervals hold {inside} of the {len(truth)} true values.")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from littlebang.orchestrator.csv_output import write_csv
 from littlebang.orchestrator.driver import run
 from littlebang.orchestrator.errors import CampaignError, InputError
 from littlebang.orchestrator.forecast import Forecast, check
-from littlebang.orchestrator.results import Results, export, predict, report
+from littlebang.orchestrator.results import Results, compare, export, predict, report
 from littlebang.orchestrator.single_point import simulate
 from littlebang.orchestrator.starter import init
 from littlebang.orchestrator.status import Status, status
@@ -20,6 +20,7 @@ __all__ = [
     "Submission",
     "cancel",
     "check",
+    "compare",
     "export",
     "init",
     "predict",

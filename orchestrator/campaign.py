@@ -5,19 +5,32 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from littlebang.analysis.settings import CalibrationSettings, DesignSettings, EmulatorSettings, Parameter
+from littlebang.analysis.settings import (
+    DISCREPANCY,
+    CalibrationSettings,
+    DesignSettings,
+    EmulatorSettings,
+    Parameter,
+)
 from littlebang.deploy.profile import Limits
+from littlebang.orchestrator.covariance import Systematics
 from littlebang.orchestrator.data import Measurements, name_rows, read_measurements, read_requests
+from littlebang.orchestrator.derived import evaluate
 from littlebang.orchestrator.errors import InputError
+from littlebang.orchestrator.selection import Rows
+from littlebang.orchestrator.training_set import TrainingSet, read_training_set
+from littlebang.runners.formulas import Formula, Function
 from littlebang.runners.model import Array, Model, Parameters, Request
 from littlebang.runners.registry import load_model
 from littlebang.runners.settings import Schema, Settings, suggest, validate
+from littlebang.runners.table_model import TableModel
 from littlebang.runners.tables import Table, read_table, read_text
 
 # These names become folders of the store, where "chain" and "draw" are ArviZ's.
@@ -28,6 +41,13 @@ _RESERVED_PARAMETERS = ("chain", "draw", "seed")
 class DataSettings(Settings):
     file: str
     covariance: str | None = None
+    systematics: Systematics | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.covariance and self.systematics:
+            raise ValueError("a covariance file holds all correlations. Remove it, or remove systematics.")
+        return self
 
 
 class CampaignSettings(Settings):
@@ -41,6 +61,7 @@ class CampaignSettings(Settings):
     systems: dict[str, Any] = Field(default_factory=dict)
     tasks: Limits = Limits()
     data: DataSettings
+    functions: dict[str, Function] = Field(default_factory=dict)
     emulator: EmulatorSettings = EmulatorSettings()
     calibration: dict[str, CalibrationSettings] = Field(default_factory=dict)
 
@@ -91,15 +112,27 @@ class Campaign(Setup):
     names: list[str]
     measurements: Measurements
     calibrations: dict[str, CalibrationSettings]
+    functions: dict[str, Function]
+    """The model's own, and those of the file."""
+    training_set: TrainingSet | None
+    """The runs of a model of kind "table"."""
 
     @property
     def default_folder(self) -> Path:
         return self.path.parent / "runs" / self.path.stem
 
+    @property
+    def rows(self) -> Rows:
+        return Rows(
+            self.table,
+            self.names,
+            [request.observable for request in self.requests],
+            self.measurements.groups,
+        )
+
     def rows_used(self, calibration: str) -> Array:
         """A mask of the rows that a calibration fits."""
-        groups = self.calibrations[calibration].groups
-        return np.array([groups is None or group in groups for group in self.measurements.groups])
+        return self.rows.used(calibration, self.calibrations[calibration])
 
 
 @contextmanager
@@ -115,8 +148,10 @@ def located(path: Path) -> Iterator[None]:
 
 def _read_priors(path: Path) -> dict[str, Parameter]:
     table = read_table(path, required=("name", "min", "max"))
-    columns: dict[str, list[Any]] = {key: table.texts(key) for key in ("label", "prior") if key in table}
-    for key in ("min", "max", "mean", "sd"):
+    columns: dict[str, list[Any]] = {"label": table.texts("label")} if "label" in table else {}
+    if "prior" in table:
+        columns["prior"] = [text.lower() for text in table.texts("prior")]
+    for key in ("min", "max", "mean", "sd", "value"):
         if key in table:
             columns[key] = ["" if np.isnan(x) else x for x in table.numbers(key, optional=True).tolist()]
     priors = {}
@@ -149,7 +184,9 @@ def _read_settings(path: Path, text: str) -> CampaignSettings:
     if isinstance(document.get("parameters"), str):
         document["parameters"] = _read_priors(path.parent / document["parameters"])
     settings = validate_file(CampaignSettings, document, path)
-    for table, names in (("parameters", settings.parameters), ("calibration", settings.calibration)):
+    for table, names in (
+        (table, getattr(settings, table)) for table in ("parameters", "functions", "calibration")
+    ):
         for name in names:
             if not _NAME.fullmatch(name):
                 raise InputError(f"{path}: {table}: {name!r} cannot be a name. Use letters, digits and _.")
@@ -191,37 +228,110 @@ def describe_point(point: Parameters) -> str:
     return ", ".join(f"{name} = {value:.6g}" for name, value in point.items())
 
 
+def _check_functions(campaign: Campaign) -> None:
+    names, parameters = list(campaign.parameters), campaign.parameters.values()
+    points = np.random.default_rng(0).uniform(
+        [p.min for p in parameters], [p.max for p in parameters], (256, len(names))
+    )
+    inputs = campaign.settings.emulator.inputs or {}
+    for name in inputs.keys() - campaign.functions.keys():
+        raise InputError(
+            f"emulator.inputs: there is no function {name!r}. {suggest(name, campaign.functions)}"
+        )
+    for name, function in campaign.functions.items():
+        if name in campaign.settings.functions and function.variable in names:
+            raise InputError(
+                f"functions.{name}.variable: {function.variable!r} is a parameter. Choose another name."
+            )
+        for unknown in sorted(function.parameters.union(function.keep) - set(names)):
+            raise InputError(
+                f"functions.{name}: {unknown!r} is not a parameter. "
+                + suggest(unknown, [*names, function.variable])
+            )
+        at = [*np.linspace(function.min, function.max, 21), *inputs.get(name, ())]
+        values = evaluate(Formula(function.formula), function.variable, at, names, points)
+        for point, column in np.argwhere(~np.isfinite(values)):
+            where = {
+                key: x for key, x in zip(names, points[point], strict=True) if key in function.parameters
+            }
+            raise InputError(
+                f"functions.{name}.formula: it has no finite value at "
+                f"{describe_point({function.variable: at[column], **where})}."
+            )
+
+
+def _check_calibration(campaign: Campaign, name: str) -> None:
+    settings, parameters, place = campaign.calibrations[name], campaign.parameters, f"calibration.{name}"
+    for fixed, value in settings.fixed.items():
+        if fixed not in parameters:
+            raise InputError(f"{place}.fixed: {fixed!r} is not a parameter. {suggest(fixed, parameters)}")
+        if not parameters[fixed].min <= value <= parameters[fixed].max:
+            raise InputError(f"{place}.fixed: {fixed} = {value:g} is outside the range of that parameter.")
+    priors = settings.priors(parameters)
+    held_out = (
+        (~campaign.training_set.training).sum() if campaign.training_set else campaign.design.validation
+    )
+    faults = {
+        "fixed: no parameter is left to calibrate.": all(
+            priors[each].value is not None for each in parameters
+        ),
+        f"discrepancy: this adds a parameter {DISCREPANCY!r}. Rename yours.": settings.discrepancy
+        and DISCREPANCY in parameters,
+        "rerun: a table cannot be simulated. Run the exported posterior elsewhere, and add those runs as "
+        "validation runs.": settings.rerun and campaign.training_set,
+        'closure_data: "runs" needs validation runs.': settings.closure
+        and settings.closure_data == "runs"
+        and not held_out,
+        'sampler: pocoMC is not installed. In littlebang\'s source folder, run: pip install ".[pocomc]"': (
+            settings.sampler == "pocomc" and not find_spec("pocomc")
+        ),
+    }
+    for fault in filter(faults.get, faults):
+        raise InputError(f"{place}.{fault}")
+
+
+def _design_and_runs(setup: Setup, names: list[str]) -> tuple[DesignSettings, TrainingSet | None]:
+    design = setup.settings.design
+    if not isinstance(setup.model, TableModel):
+        if design is None:
+            raise InputError("design: is missing. Add [design] with, for example, points = 100.")
+        return design, None
+    if design is not None:
+        raise InputError('design: a model of kind "table" brings its own design. Remove [design].')
+    nothing = DesignSettings.model_construct(points=0)
+    return nothing, read_training_set(
+        setup.model.settings, setup.path.parent, setup.parameters, names, nothing.max_failed
+    )
+
+
 def load_campaign(file: Path | str) -> Campaign:
     """Read a campaign, or raise `InputError` with the place of the fault. Simulates nothing."""
     setup = load_setup(file)
     path, settings = setup.path, setup.settings
     _check_ranges(setup)
-    if not settings.parameters:
-        raise InputError(
-            f"{path}: parameters: is missing. Add a line such as x = {{ min = 0, max = 1 }} there."
+    with located(path):
+        if all(parameter.value is not None for parameter in settings.parameters.values()):
+            problem = "none is free" if settings.parameters else "is missing"
+            raise InputError(f"parameters: {problem}. Add a line such as x = {{ min = 0, max = 1 }} there.")
+        names = name_rows(setup.table, setup.requests)
+        design, training_set = _design_and_runs(setup, names)
+        covariance = path.parent / settings.data.covariance if settings.data.covariance else None
+        own = {
+            name: f
+            for name, f in setup.model.functions(setup.middle).items()
+            if f.variable not in setup.parameters
+        }
+        campaign = Campaign(
+            **vars(setup),
+            design=design,
+            names=names,
+            measurements=read_measurements(setup.table, names, covariance, settings.data.systematics),
+            calibrations=settings.calibration or {"all": CalibrationSettings()},
+            functions=own | settings.functions,
+            training_set=training_set,
         )
-    if settings.design is None:
-        raise InputError(f"{path}: design: is missing. Add [design] with, for example, points = 100.")
-    names = name_rows(setup.table, setup.requests)
-    covariance = path.parent / settings.data.covariance if settings.data.covariance else None
-    measurements = read_measurements(setup.table, names, covariance)
-    for name, calibration in settings.calibration.items():
-        for group in calibration.groups or ():
-            if group not in measurements.groups:
-                raise InputError(
-                    f"{path}: calibration.{name}.groups: no row of {setup.table.path.name} has the group "
-                    f"{group!r}. {suggest(group, filter(None, measurements.groups))}"
-                )
-            for row, other in enumerate(measurements.groups):
-                if other not in (calibration.groups or ()) and other.casefold() == group.casefold():
-                    raise InputError(
-                        f"{setup.table.place(row)}: calibration {name!r} would leave this row out, because "
-                        f"its group is {other!r} and not {group!r}. Spell them alike."
-                    )
-    return Campaign(
-        **vars(setup),
-        design=settings.design,
-        names=names,
-        measurements=measurements,
-        calibrations=settings.calibration or {"all": CalibrationSettings()},
-    )
+        campaign.rows.check(settings.emulator, campaign.calibrations)
+        _check_functions(campaign)
+        for name in campaign.calibrations:
+            _check_calibration(campaign, name)
+    return campaign

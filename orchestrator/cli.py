@@ -233,11 +233,28 @@ def predict(
 def export(folder: Folder, table: Annotated[str, typer.Argument(metavar="TABLE")], to: To) -> None:
     """Write a table of results.
 
-    TABLE is design, outputs, errors, validation, components, posterior/NAME, summary/NAME or pulls/NAME.
+    TABLE is design, outputs, errors, validation, runs, components, reach, sensitivity or evidence; or, for a
+    calibration, posterior/NAME, summary/NAME, map/NAME, pulls/NAME, bands/NAME, closure/NAME or rerun/NAME.
     """
     from littlebang.orchestrator import results
 
     _write(to, lambda: results.export(folder, table))
+
+
+@app.command()
+def compare(
+    folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Folders of campaigns' results.")],
+    to: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="A file to write in place of printing.")
+    ] = None,
+) -> None:
+    """Show each calibration's evidence, and Bayes factors among those that fit the same data."""
+    from littlebang.orchestrator import results
+
+    if to:
+        _write(to, lambda: results.compare(*folders))
+    else:
+        typer.echo(results.compare(*folders).to_string(index=False, float_format="{:.2f}".format))
 
 
 @app.command()

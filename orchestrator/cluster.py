@@ -87,7 +87,7 @@ def check_fit(
         for key in ("walltime", "driver_walltime")[: 1 + submitted]
     }
     key = min(walltimes, key=walltimes.__getitem__)
-    estimate = max(task.cpu_seconds or 0 for task in campaign.model.tasks(campaign.middle))
+    estimate = max((task.cpu_seconds or 0 for task in campaign.model.tasks(campaign.middle)), default=0)
     needs = {
         "tasks.time_limit: a task may take": limits.time_limit,
         "model: a task takes about": measured or estimate,

@@ -1,19 +1,19 @@
 """The data table: what to compute, under which names, and what was measured."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, get_args, get_type_hints
 
 import numpy as np
-from scipy.linalg import lapack
 
+from littlebang.orchestrator.covariance import ERROR_COLUMNS, Systematics, from_errors, from_file
 from littlebang.orchestrator.errors import InputError
 from littlebang.runners.model import Array, Request
-from littlebang.runners.tables import Table, read_table
+from littlebang.runners.tables import Table
 
 MOST_MEASUREMENTS = 10_000
-MEASURED_COLUMNS = ("value", "error", "stat_err", "sys_err")
+MEASURED_COLUMNS = ("value", *(name for spellings in ERROR_COLUMNS.values() for name in spellings))
 REQUEST_COLUMNS = tuple(field.name for field in fields(Request) if field.name != "place")
 
 
@@ -108,58 +108,9 @@ def name_rows(table: Table, requests: list[Request]) -> list[str]:
     return names
 
 
-def _read_errors(table: Table) -> Array:
-    """`error` where it is given, and elsewhere `stat_err` and `sys_err` added in quadrature."""
-    columns = {name: table.numbers(name, optional=True) for name in MEASURED_COLUMNS[1:] if name in table}
-    if not columns:
-        raise InputError(
-            f"{table.path}: there is no column 'error', 'stat_err' or 'sys_err'. "
-            f"The columns are: {', '.join(table.columns)}."
-        )
-    for name, column in columns.items():
-        for row in np.flatnonzero(column < 0).tolist():
-            raise InputError(f"{table.place(row)}, column {name!r}: an error cannot be negative.")
-    total, statistical, systematic = (
-        columns.get(name, np.full(len(table), np.nan)) for name in MEASURED_COLUMNS[1:]
-    )
-    errors = np.where(np.isnan(total), np.hypot(np.nan_to_num(statistical), np.nan_to_num(systematic)), total)
-    for row in np.flatnonzero(errors**2 == 0).tolist():
-        raise InputError(f"{table.place(row)}: the error is zero or missing. Give a positive error.")
-    return errors
-
-
-def _read_covariance(path: Path, names: list[str]) -> Array:
-    """A matrix with the rows' names above its columns and, optionally, before its rows; or bare numbers."""
-    table = read_table(path)
-    if table.is_bare:
-        table = replace(table, rows=[(table.rows[0][0] - 1, list(table.columns)), *table.rows])
-        if len(table.columns) != len(names):
-            raise InputError(
-                f"{path}: {len(table.columns)} columns, but the data table has {len(names)} rows."
-            )
-        table = replace(table, columns=tuple(names))
-    labels = [cells[0] for _, cells in table.rows]
-    if not set(names) <= set(labels):
-        labels = list(table.columns)
-    columns = [table.index(name) for name in names]
-    if len(labels) != len(table):
-        raise InputError(f"{path}: {len(table)} rows and {len(labels)} columns do not make a square matrix.")
-    rows = [labels.index(name) for name in names] if set(names) <= set(labels) else columns
-    matrix = np.column_stack([table.numbers(name) for name in names])[rows]
-
-    scale = np.sqrt(np.abs(np.outer(matrix.diagonal(), matrix.diagonal())))
-    for i, j in np.argwhere(np.abs(matrix - matrix.T) > 1e-6 * scale):
-        raise InputError(f"{path}: the matrix is not symmetric between {names[i]!r} and {names[j]!r}.")
-    matrix = (matrix + matrix.T) / 2
-    if failed_row := lapack.dpotrf(matrix)[1]:
-        raise InputError(
-            f"{path}: the matrix is not positive definite. Check the variance of {names[failed_row - 1]!r} "
-            "and its covariances with the rows before it."
-        )
-    return matrix
-
-
-def read_measurements(table: Table, names: list[str], covariance: Path | None) -> Measurements:
+def read_measurements(
+    table: Table, names: list[str], covariance: Path | None, systematics: Systematics | None
+) -> Measurements:
     """The measured columns. A covariance file takes the place of the error columns."""
     if len(table) > MOST_MEASUREMENTS:
         raise InputError(
@@ -167,6 +118,6 @@ def read_measurements(table: Table, names: list[str], covariance: Path | None) -
         )
     return Measurements(
         values=table.numbers("value"),
-        covariance=_read_covariance(covariance, names) if covariance else np.diag(_read_errors(table) ** 2),
+        covariance=from_file(covariance, names) if covariance else from_errors(table, names, systematics),
         groups=table.texts("group") if "group" in table else [""] * len(table),
     )

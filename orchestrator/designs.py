@@ -112,12 +112,14 @@ def find_design(campaign: Campaign, journal: Journal) -> Design:
     settings, names = campaign.design, sorted(campaign.parameters)
     box = np.transpose([(campaign.parameters[name].min, campaign.parameters[name].max) for name in names])
     counts = settings.points, settings.validation
+    logarithmic = tuple(campaign.parameters[name].prior == "log-uniform" for name in names)
     design = _recall(campaign, journal.store, box) or Design(
         empty_design(settings.method, len(names), campaign.settings.seed),
         box,
         campaign.middle,
         campaign.model.tasks(campaign.middle),
     )
+    design.series = [replace(each, logarithmic=logarithmic) for each in design.series]
     if (design.box != box).any():
         design.series = [
             each.moved(_worth_keeping(campaign, journal, each.points, box), design.box, box, count)

@@ -42,6 +42,9 @@ def open_plan(campaign: Campaign, store: Store, retry_failed: bool) -> Plan:
     journal.fold_all()
     if retry_failed:
         journal.forgive_failures()
+        for group in (f"reruns/{name}" for name in store.children("reruns")):
+            if store.attributes(group)["failures"]:
+                store.remove(group)
     return Plan(campaign, journal)
 
 

@@ -27,7 +27,7 @@ class Failures:
 
     def add(self, point: int, ledger: Ledger, entry: Entry) -> None:
         self.count += 1
-        self.lost[point >= self._plan.campaign.design.points].add(point)
+        self.lost[point >= self._plan.training].add(point)
         if len(self.listed) == MOST_LISTED:
             return
         header, parameters = ledger.read(entry)[0], self._plan.parameters(point)

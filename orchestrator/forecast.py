@@ -21,7 +21,7 @@ def try_model(campaign: Campaign, patience: float) -> tuple[float | None, list[s
     """
     from littlebang.deploy.slots import SlotLost, Slots
 
-    if campaign.model.placeholders() is not None:
+    if campaign.model.placeholders() is not None or campaign.training_set:
         return None, []
     task, own = campaign.model.tasks(campaign.middle)[0], campaign.settings.tasks
     job = jobs.Job("tasks", task.key, task.label, -1, campaign.middle, task)
@@ -105,6 +105,8 @@ def check(file: Path | str, *, out: Path | str | None = None, cluster: Cluster =
     held.read_all()
     plan = Plan(campaign, held)
     found = _forecast(plan)
+    if runs := campaign.training_set:
+        found.points, found.warnings = int(runs.usable.sum()), list(runs.warnings)
     try:
         inference.check_size(campaign)
     except InputError as error:

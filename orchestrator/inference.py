@@ -1,72 +1,97 @@
-"""The results that follow from the simulations: their keys, and how each is computed and stored."""
+"""What follows from the simulations: the results' keys, and how the emulator and posteriors are computed."""
 
 from concurrent.futures import Executor
+from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from littlebang.analysis.arrays import Progress
+from littlebang.analysis.settings import STUDIES, ProcessSettings
 from littlebang.orchestrator.campaign import Campaign
+from littlebang.orchestrator.derived import DerivedInputs, automatic_points, derive
 from littlebang.orchestrator.errors import CampaignError, InputError
 from littlebang.orchestrator.store import Store, digest
-from littlebang.runners.model import Array, fingerprint
+from littlebang.runners.model import fingerprint
 
 if TYPE_CHECKING:
     import xarray as xr
 
-# Each rises when the numerics of its step change.
-EMULATOR_VERSION = 1
-CALIBRATION_VERSION = 1
+    from littlebang.analysis.emulator import Emulator
+    from littlebang.analysis.predictor import Predictor
+    from littlebang.analysis.problem import Problem
 
+# Each rises when the numerics of its step change.
+EMULATOR_VERSION = 2
+CALIBRATION_VERSION = 2
+
+NAMED_RESULTS = ("calibrations", "closures", "reruns")
+"""The groups of the store that have a member per calibration."""
 MOST_TRAINING_POINTS = 10_000
 
 
-def _scale(campaign: Campaign) -> Array | None:
-    return campaign.measurements.errors if campaign.settings.emulator.scaling == "error" else None
-
-
 def _size_fault(campaign: Campaign, points: int) -> str | None:
-    fewest = len(campaign.parameters) + 2
+    fewest = sum(parameter.min < parameter.max for parameter in campaign.parameters.values()) + 2
     if fewest <= points <= MOST_TRAINING_POINTS:
         return None
-    return (
-        f"The emulator takes {fewest} to {MOST_TRAINING_POINTS} training points, but there are {points}. "
-        "Change design.points, or stop at `--until simulate`."
-    )
+    return f"The emulator takes {fewest} to {MOST_TRAINING_POINTS} training points, but there are {points}."
 
 
 def check_size(campaign: Campaign) -> None:
     """Raise `InputError` if no emulator could be trained on the design."""
-    if fault := _size_fault(campaign, campaign.design.points):
-        raise InputError(f"{campaign.path}: design.points: {fault}")
+    if runs := campaign.training_set:
+        if fault := _size_fault(campaign, int((runs.usable & runs.training).sum())):
+            raise InputError(f"{campaign.path}: model.design: {fault}")
+    elif fault := _size_fault(campaign, campaign.design.points):
+        raise InputError(
+            f"{campaign.path}: design.points: {fault} Change design.points, or stop at `--until simulate`."
+        )
+
+
+def _input_choices(campaign: Campaign, logarithmic: list[str]) -> list[DerivedInputs]:
+    """The inputs that the file asks for; or else the parameters, and the model's own functions."""
+    asked = campaign.settings.emulator.inputs
+    own = automatic_points(
+        {n: f for n, f in campaign.functions.items() if n not in campaign.settings.functions}
+    )
+    choices = [asked] if asked is not None else [{}, own][: 1 + bool(own)]
+    return [derive(list(campaign.parameters), logarithmic, campaign.functions, at) for at in choices]
+
+
+def _log_uniform(campaign: Campaign) -> list[str]:
+    return [name for name, parameter in campaign.parameters.items() if parameter.prior == "log-uniform"]
 
 
 def result_keys(campaign: Campaign, simulations: str | None) -> dict[str, str]:
     """The keys of the other groups. They follow the checksum of the outputs, however those came about."""
-    data, scale = campaign.measurements, _scale(campaign)
+    data, rows, settings = campaign.measurements, campaign.rows, campaign.settings.emulator
     emulator = fingerprint(
         EMULATOR_VERSION,
         simulations,
-        campaign.settings.emulator.model_dump(),
-        scale is None or digest(scale),
+        settings.model_dump(),
+        settings.scaling in ("error", "value") and digest(data.values, data.errors),
+        rows.decomposed_by(settings),
+        [rows.spread(by_pattern, None, "") for by_pattern in (settings.transform, settings.weights)],
+        [asdict(inputs) for inputs in _input_choices(campaign, _log_uniform(campaign))],
     )
     measured = [digest(data.values), digest(data.covariance), data.groups]
     priors = [parameter.model_dump(exclude={"label"}) for parameter in campaign.parameters.values()]
     labels = {name: parameter.label for name, parameter in campaign.parameters.items()}
+    given = CALIBRATION_VERSION, emulator, measured, priors, campaign.settings.seed
     keys = {
-        "campaign": fingerprint(campaign.text, campaign.path.name, campaign.names, measured, priors, labels),
+        "campaign": fingerprint(
+            CALIBRATION_VERSION, campaign.text, campaign.path.name, campaign.names, measured, priors, labels
+        ),
         "emulator": emulator,
+        "survey": fingerprint(given),
     }
-    for name, settings in campaign.calibrations.items():
-        keys[f"calibrations/{name}"] = fingerprint(
-            CALIBRATION_VERSION,
-            name,
-            emulator,
-            measured,
-            priors,
-            settings.model_dump(),
-            campaign.settings.seed,
-        )
+    for name, own in campaign.calibrations.items():
+        key = fingerprint(name, given, own.model_dump(exclude=STUDIES), digest(campaign.rows_used(name)))
+        keys[f"calibrations/{name}"] = key
+        if own.closure:
+            keys[f"closures/{name}"] = fingerprint(key, own.closure, own.closure_data)
+        if own.rerun:
+            keys[f"reruns/{name}"] = fingerprint(key, own.rerun)
     return keys
 
 
@@ -89,57 +114,117 @@ def describe(campaign: Campaign) -> "xr.Dataset":
             "seed": campaign.settings.seed,
             "parameters": [{"name": name, **p.model_dump()} for name, p in campaign.parameters.items()],
             "calibrations": list(campaign.calibrations),
+            "functions": {name: function.model_dump() for name, function in campaign.functions.items()},
+            "studies": {name: s.model_dump(include=STUDIES) for name, s in campaign.calibrations.items()},
             "data_table": list(campaign.table.items()),
         },
     )
 
 
-def emulate(campaign: Campaign, store: Store, executor: Executor, progress: Progress) -> "xr.DataTree":
-    """Train on the usable training points, and validate on the usable others."""
-    import xarray as xr
-
-    from littlebang.analysis.emulator import Emulator
-    from littlebang.analysis.validation import validate_emulator
-
+def usable_runs(store: Store) -> tuple["xr.Dataset", "xr.Dataset"]:
+    """The training runs and the held-out runs, labelled by their `point`."""
     runs = store.load("simulations").to_dataset()
     runs = runs.assign_coords(point=np.arange(runs.sizes["point"])).isel(point=runs["usable"].values)
-    training, held_out = runs.isel(point=runs["training"].values), runs.isel(point=~runs["training"].values)
+    return runs.isel(point=runs["training"].values), runs.isel(point=~runs["training"].values)
+
+
+def _estimator(campaign: Campaign, choices: list[DerivedInputs]) -> "Emulator":
+    from littlebang.analysis.emulator import Emulator
+
+    settings, rows = campaign.settings.emulator, campaign.rows
+    return Emulator(
+        **settings.model_dump(include={"components", *ProcessSettings.model_fields}),
+        transforms=rows.spread(settings.transform, "auto", "emulator.transform"),
+        weights=np.array(rows.spread(settings.weights, 1.0, "emulator.weights")),
+        groups=rows.decomposed_by(settings),
+        measured=(campaign.measurements.values, campaign.measurements.errors),
+        inputs=[each if each.columns or each.logarithmic else None for each in choices],
+    )
+
+
+def emulate(campaign: Campaign, store: Store, executor: Executor, progress: Progress) -> "xr.DataTree":
+    """Train on the usable training points, and validate by leave-one-out and on the usable others."""
+    import xarray as xr
+
+    from littlebang.analysis.validation import doubts, score
+
+    training, held_out = usable_runs(store)
     if fault := _size_fault(campaign, training.sizes["point"]):
         raise CampaignError(fault)
-    settings = campaign.settings.emulator
-    emulator = Emulator(components=settings.components, scale=_scale(campaign))
+    positive = [name for name in _log_uniform(campaign) if (training["design"].sel(parameter=name) > 0).all()]
+    estimator = _estimator(campaign, choices := _input_choices(campaign, positive))
+    design, outputs, errors = (training[name].values for name in ("design", "outputs", "errors"))
     try:
-        emulator.fit(
-            training["design"].values, training["outputs"].values, executor=executor, progress=progress
-        )
+        predictor = estimator.fit(
+            design, outputs, errors=errors, executor=executor, progress=progress
+        ).predictor_
     except ValueError as error:
         raise CampaignError(f"The emulator cannot be trained. {error}") from error
+
     groups = {
-        "/": xr.Dataset(attrs={"scaling": settings.scaling, "components": len(emulator.processes_)}),
-        "model": emulator.to_dataset(parameters=list(campaign.parameters), observables=campaign.names),
+        "model": predictor.to_dataset(parameters=list(campaign.parameters), observables=campaign.names),
+        "leave_one_out": score(training["outputs"], *predictor.leave_one_out()),
     }
+    warnings = doubts(groups["leave_one_out"], "training runs")
     if held_out.sizes["point"]:
-        groups["validation"] = validate_emulator(emulator, held_out["design"], held_out["outputs"])
-    return xr.DataTree.from_dict(groups)
+        groups["validation"] = score(held_out["outputs"], *predictor.moments(held_out["design"].values))
+        warnings += doubts(groups["validation"], "validation runs")
+    refused = np.isin(estimator.transforms, ("log", "sqrt")) & (
+        predictor.components.transform.names == "none"
+    )
+    if refused.any():
+        warnings.append(
+            f"{refused.sum()} observables, such as {campaign.names[refused.argmax()]}, are not positive in "
+            "every run, so they are emulated without their transform."
+        )
+    facts = {
+        "version": EMULATOR_VERSION,
+        "scaling": estimator.choice_["scaling"],
+        "components": len(predictor.processes),
+        "decomposition": campaign.settings.emulator.decomposition,
+        "inputs": predictor.inputs.derive and asdict(choices[estimator.choice_["inputs"]]),
+        "trials": [trial | {"inputs": str(choices[trial["inputs"]])} for trial in estimator.trials_],
+        "warnings": warnings,
+    }
+    return xr.DataTree.from_dict(groups | {"/": xr.Dataset(attrs=facts)})
+
+
+def restore(emulator: "xr.DataTree") -> "Predictor":
+    """The predictor of what `emulate` returns."""
+    from littlebang.analysis.predictor import Predictor
+
+    inputs = emulator.attrs["inputs"]
+    return Predictor.from_dataset(emulator["model"].to_dataset(), inputs and DerivedInputs(**inputs))
+
+
+def pose(campaign: Campaign, name: str, store: Store) -> "Problem":
+    """A calibration with the stored emulator, so that a resumed run starts from the same numbers."""
+    from littlebang.analysis.problem import Problem
+
+    return Problem(
+        predictor=restore(store.load("emulator")),
+        parameters=campaign.parameters,
+        settings=campaign.calibrations[name],
+        measured_covariance=campaign.measurements.covariance,
+        used=campaign.rows_used(name),
+    )
 
 
 def calibrate(
     campaign: Campaign, name: str, store: Store, executor: Executor, progress: Progress
 ) -> "xr.DataTree":
-    """Sample one calibration with the stored emulator, so that a resumed run starts from the same numbers."""
     import xarray as xr
 
     from littlebang.analysis import calibration
-    from littlebang.analysis.emulator import Emulator
 
-    return calibration.calibrate(
-        Emulator.from_dataset(store.load("emulator")["model"].to_dataset()),
-        campaign.parameters,
-        campaign.calibrations[name],
-        values=xr.DataArray(campaign.measurements.values, coords={"observable": campaign.names}),
-        covariance=campaign.measurements.covariance,
-        used=campaign.rows_used(name),
-        seed=campaign.settings.seed,
-        executor=executor,
-        progress=progress,
+    problem, values = pose(campaign, name, store), campaign.measurements.values
+    labelled = xr.DataArray(values, coords={"observable": campaign.names})
+    tree = calibration.calibrate(
+        problem, labelled, seed=campaign.settings.seed, executor=executor, progress=progress
     )
+    # Evidences compare only as densities of the same numbers, and components belong to one emulator.
+    space = problem.settings.likelihood != "full" and store.attributes("emulator")["key"]
+    tree.attrs["data"] = fingerprint(
+        sorted(zip(np.array(campaign.names)[problem.used], values[problem.used], strict=True)), space
+    )
+    return tree

@@ -10,7 +10,7 @@ from littlebang.orchestrator.failures import Failures
 from littlebang.orchestrator.ledger import FAILED, OUTCOME, WARNED
 from littlebang.orchestrator.plan import Plan
 from littlebang.orchestrator.store import digest
-from littlebang.runners.model import fingerprint
+from littlebang.runners.model import Array, fingerprint
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -44,10 +44,37 @@ def _warnings(plan: Plan) -> list[str]:
     return [f"At {least}{count} of {len(plan.points)} points: {text}" for text, count in common]
 
 
-def gather(plan: Plan, failures: Failures) -> "xr.Dataset":
-    """A row per point. `usable` marks those with every task and a value for every observable."""
+def tabulate(
+    design: Array,
+    outputs: Array,
+    errors: Array,
+    training: Array,
+    usable: Array,
+    *,
+    parameters: list[str],
+    observables: list[str],
+) -> "xr.Dataset":
+    """A row per point, as the store keeps them."""
     import xarray as xr
 
+    return xr.Dataset(
+        {
+            "design": (("point", "parameter"), design),
+            "outputs": (("point", "observable"), outputs),
+            "errors": (("point", "observable"), errors),
+            "training": ("point", training),
+            "usable": ("point", usable),
+        },
+        coords={"parameter": parameters, "observable": observables},
+        attrs={
+            "usable_training_points": int(usable[training].sum()),
+            "usable_validation_points": int(usable[~training].sum()),
+        },
+    )
+
+
+def gather(plan: Plan, failures: Failures) -> "xr.Dataset":
+    """`usable` marks the points with every task and a value for every observable."""
     campaign, ledger = plan.campaign, plan.journal.points
     usable, width = plan.rows >= 0, len(campaign.names)
     usable[usable] = ledger.rows[plan.rows[usable], OUTCOME] != FAILED
@@ -57,26 +84,15 @@ def gather(plan: Plan, failures: Failures) -> "xr.Dataset":
     for point in plan.spoilt.tolist():
         if arrays := ledger.read(ledger.entry(plan.rows[point]))[1]:
             table[point] = arrays["values"], arrays["errors"]
-    training = np.arange(len(usable)) < campaign.design.points
+    training = np.arange(len(usable)) < plan.training
     listed = sorted(
         failures.listed, key=lambda failure: (failure.point[0], len(failure.point), failure.point)
     )
-    return xr.Dataset(
-        {
-            "design": (("point", "parameter"), plan.points),
-            "outputs": (("point", "observable"), table[:, 0]),
-            "errors": (("point", "observable"), table[:, 1]),
-            "training": ("point", training),
-            "usable": ("point", usable),
-        },
-        coords={"parameter": list(campaign.parameters), "observable": campaign.names},
-        attrs={
-            "usable_training_points": int(usable[training].sum()),
-            "usable_validation_points": int(usable[~training].sum()),
-            "cpu_hours": plan.journal.hours,
-            "failure_count": failures.count,
-            "failures": [asdict(failure) for failure in listed],
-            "witness_keys": plan.design.witness_keys,
-            "warnings": _warnings(plan),
-        },
+    columns = plan.points, table[:, 0], table[:, 1], training, usable
+    return tabulate(*columns, parameters=list(campaign.parameters), observables=campaign.names).assign_attrs(
+        cpu_hours=plan.journal.hours,
+        failure_count=failures.count,
+        failures=[asdict(failure) for failure in listed],
+        witness_keys=plan.design.witness_keys,
+        warnings=_warnings(plan),
     )

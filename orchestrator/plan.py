@@ -30,14 +30,20 @@ class Plan:
     """A campaign's points, the training points first.
 
     A point that has its observables is recognised by its key alone. Only the others' tasks are ever listed.
+    The plan of a `study` has that study's `points` in place of the design.
     """
 
-    def __init__(self, campaign: Campaign, journal: Journal) -> None:
-        self.campaign, self.journal = campaign, journal
+    def __init__(
+        self, campaign: Campaign, journal: Journal, study: str = "", points: Array | None = None
+    ) -> None:
+        self.campaign, self.journal, self.study = campaign, journal, study
         with located(campaign.path):
             self.design = find_design(campaign, journal)
         training, validation = (series.points for series in self.design.series)
         rows = np.concatenate([training[: campaign.design.points], validation[: campaign.design.validation]])
+        if points is not None:
+            rows = points[:, np.argsort(list(campaign.parameters))]
+        self.training = 0 if study else campaign.design.points
         self.points = rows[:, [sorted(campaign.parameters).index(name) for name in campaign.parameters]]
         self.tasks_per_point = Counter(task.system for task in self.design.tasks)
         """By system."""
@@ -69,7 +75,9 @@ class Plan:
         return len(self.points) * len(self.design.tasks)
 
     def name(self, point: int) -> str:
-        training = self.campaign.design.points
+        if self.study:
+            return f"{self.study} point {point}"
+        training = self.training
         return f"training point {point}" if point < training else f"validation point {point - training}"
 
     def parameters(self, point: int) -> dict[str, float]:

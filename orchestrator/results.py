@@ -3,14 +3,18 @@
 import os
 import warnings
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from littlebang.analysis.settings import Parameter
+from littlebang.analysis.settings import CalibrationSettings, Parameter
+from littlebang.orchestrator.derived import evaluate
 from littlebang.orchestrator.errors import CampaignError, InputError
+from littlebang.orchestrator.inference import EMULATOR_VERSION, restore
 from littlebang.orchestrator.store import Store
+from littlebang.runners.formulas import Formula, Function
 from littlebang.runners.model import Array
 from littlebang.runners.settings import suggest
 from littlebang.runners.tables import read_table
@@ -20,9 +24,9 @@ if TYPE_CHECKING:
     import xarray as xr
 
     from littlebang.analysis.emulator import Emulator
+    from littlebang.analysis.report import Calibration
 
-_SUMMARY_COLUMNS = ["median", "q05", "q95", "ess", "r_hat"]
-_PULL_COLUMNS = ["value", "error", "used", "median", "q05", "q95", "emulator_sd", "pull"]
+_BAND_POINTS = 61
 
 
 class Results:
@@ -36,9 +40,16 @@ class Results:
             raise self._store.absent()
         self.calibrations: list[str] = facts["calibrations"]
         self.parameters = {row.pop("name"): Parameter(**row) for row in facts["parameters"]}
+        self._functions = {name: Function(**given) for name, given in facts.get("functions", {}).items()}
+
+    def _holds(self, group: str) -> bool:
+        """Whether the group is there, and in a form that can be read."""
+        facts = self._store.attributes
+        inferred = group not in ("campaign", "simulations")
+        return bool(facts(group)) and not (inferred and facts("emulator").get("version") != EMULATOR_VERSION)
 
     def _load(self, group: str) -> "xr.DataTree":
-        if not self._store.attributes(group):
+        if not self._holds(group):
             raise CampaignError(f"{self.folder} holds no {group} yet. Run the campaign to its end.")
         return self._store.load(group)
 
@@ -54,24 +65,39 @@ class Results:
         """The trained emulator. Its inputs are in the order of `parameters`."""
         from littlebang.analysis.emulator import Emulator
 
-        return Emulator.from_dataset(self._load("emulator")["model"].to_dataset())
+        return Emulator.from_predictor(restore(self._load("emulator")))
 
     def components(self) -> "xr.Dataset":
-        """The `eigenvalue` and `loading` of every principal component of (output - `mean`) / `scale`."""
-        return self._load("emulator")["model"].to_dataset()[["eigenvalue", "loading", "mean", "scale"]]
+        """The `eigenvalue` and `loading` of every component of (`transform`(output) - `mean`) / `scale`."""
+        model = self._load("emulator")["model"].to_dataset()
+        return model[["eigenvalue", "loading", "group", "transform", "mean", "scale"]]
+
+    def scores(self) -> list["xr.Dataset"]:
+        """The emulator's predictions and scores: by leave-one-out, and at any held-out points."""
+        tree = self._load("emulator")
+        return [tree[part].to_dataset() for part in ("leave_one_out", "validation") if part in tree]
 
     def validation(self) -> "xr.Dataset":
-        """The emulator's predictions at the held-out points, and its scores by observable."""
-        tree = self._load("emulator")
-        if "validation" not in tree:
-            raise CampaignError("There are no usable validation points. Set design.validation and run again.")
-        return tree["validation"].to_dataset()
+        """The `scores` at the held-out points."""
+        if len(scores := self.scores()) < 2:
+            raise CampaignError(
+                "There are no usable validation points. Set design.validation, and run again."
+            )
+        return scores[1]
+
+    def survey(self) -> "xr.Dataset":
+        """The range of the prior's predictions, the response matrix, Sobol indices, and `EE` by point."""
+        return self._load("survey").to_dataset()
+
+    def facts(self, name: str) -> dict[str, Any]:
+        """A calibration's attributes, such as `converged` and `log_evidence`; none before it has run."""
+        if name not in self.calibrations:
+            raise InputError(f"There is no calibration {name!r}. {suggest(name, self.calibrations)}")
+        return self._store.attributes(group) if self._holds(group := f"calibrations/{name}") else {}
 
     def require_converged(self, name: str) -> None:
         """Raise `CampaignError` if the calibration ended without converging."""
-        if name not in self.calibrations:
-            raise InputError(f"There is no calibration {name!r}. {suggest(name, self.calibrations)}")
-        facts = self._store.attributes(f"calibrations/{name}")
+        facts = self.facts(name)
         if facts and not facts["converged"]:
             raise CampaignError(
                 f"Calibration {name!r} did not converge in {facts['steps']} steps: its effective sample "
@@ -83,62 +109,89 @@ class Results:
         self.require_converged(name)
         return self._load(f"calibrations/{name}")[part].to_dataset()
 
+    def _priors(self, name: str) -> dict[str, Parameter]:
+        return CalibrationSettings(**self.facts(name)["settings"]).priors(self.parameters)
+
     def posterior(self, name: str = "all") -> "xr.Dataset":
         """A variable per parameter, with ArviZ's dimensions (chain, draw)."""
-        return self._calibrated(name, "posterior")
+        return self._calibrated(name, "posterior")[list(self._priors(name))]
 
     def summary(self, name: str = "all") -> "xr.Dataset":
-        """`median`, `q05`, `q95`, `ess` and `r_hat`, by parameter."""
+        """`median`, `q05`, `q95`, `map`, `ess` and `r_hat`, by free parameter."""
         return self._calibrated(name, "summary")
 
     def predictions(self, name: str = "all") -> "xr.Dataset":
         """Prior and posterior quantiles of each observable, beside the data, and its `pull`."""
         return self._calibrated(name, "predictions")
 
+    def map(self, name: str = "all") -> dict[str, float]:
+        """The parameters at which the posterior is highest."""
+        peak = self.summary(name)["map"].to_series()
+        return {each: float(peak.get(each, prior.middle)) for each, prior in self._priors(name).items()}
+
+    def bands(self, name: str = "all") -> dict[str, "xr.Dataset"]:
+        """For each function, its prior and posterior quantiles and its `map` curve, by its variable `x`."""
+        from littlebang.analysis.bands import band
+
+        posterior, peak, priors = (
+            self.posterior(name),
+            np.array(list(self.map(name).values())),
+            self._priors(name),
+        )
+        bands = {}
+        for key, function in self._functions.items():
+            x = np.linspace(function.min, function.max, _BAND_POINTS)
+            curves = partial(evaluate, Formula(function.formula), function.variable, x, list(priors))
+            found = band(curves, priors, posterior, peak).assign_coords(x=x)
+            bands[key] = found.assign_attrs(variable=function.variable, label=function.label)
+        return bands
+
+    def _study(self, setting: str, name: str) -> "xr.Dataset":
+        self.require_converged(name)
+        if not self._store.attributes("campaign").get("studies", {}).get(name, {}).get(setting):
+            raise InputError(
+                f"Calibration {name!r} has no {setting}. Set calibration.{name}.{setting}, and run again."
+            )
+        return self._load(f"{setting}s/{name}").to_dataset()
+
+    def closure(self, name: str = "all") -> "xr.Dataset":
+        """Each closure test's `truth` and quantiles, and the `coverage` by parameter and as an attribute."""
+        return self._study("closure", name)
+
+    def rerun(self, name: str = "all") -> "xr.Dataset":
+        """The `design`, outputs and `scores` of the model's runs at draws of the posterior."""
+        return self._study("rerun", name)
+
     def table(self, name: str) -> "pd.DataFrame":
         """One of the tables that `littlebang export` writes."""
-        from littlebang.analysis.validation import SCORES
+        from littlebang.orchestrator.exports import make_table
 
-        kind, _, calibration = name.partition("/")
-        if not calibration and len(self.calibrations) == 1:
-            calibration = self.calibrations[0]
-        if name in ("design", "outputs", "errors"):
-            runs = self.simulations()
-            return runs[name][runs["training"].values].to_pandas().rename_axis(index=None, columns=None)
-        if name == "validation":
-            return self.validation()[list(SCORES)].to_dataframe().reset_index()
-        if name == "components":
-            components = self.components()
-            frame = components["loading"].to_pandas().rename_axis(columns=None)
-            frame.insert(0, "eigenvalue", components["eigenvalue"].values, allow_duplicates=True)
-            return frame.reset_index(allow_duplicates=True)
-        if kind == "posterior" and calibration:
-            return self.posterior(calibration)[list(self.parameters)].to_dataframe().reset_index(drop=True)
-        if kind == "summary" and calibration:
-            return self.summary(calibration)[_SUMMARY_COLUMNS].to_dataframe().reset_index()
-        if kind == "pulls" and calibration:
-            return self.predictions(calibration)[_PULL_COLUMNS].to_dataframe().reset_index()
-        tables = ["design", "outputs", "errors", "validation", "components"]
-        tables += [
-            f"{part}/{each}" for part in ("posterior", "summary", "pulls") for each in self.calibrations
-        ]
-        raise InputError(f"There is no table {name!r}. {suggest(name, tables)}")
+        return make_table(self, name)
+
+    def _for_report(self, name: str) -> "Calibration | None":
+        from littlebang.analysis.report import Calibration
+
+        if not (facts := self.facts(name)):
+            return None
+        closure, rerun = (
+            self._load(group).to_dataset() if self._holds(group) else None
+            for group in (f"closures/{name}", f"reruns/{name}")
+        )
+        bands = self.bands(name) if facts["converged"] and self._functions else {}
+        return Calibration(self._load(f"calibrations/{name}"), bands, closure, rerun)
 
     def write_report(self) -> Path:
         """Write report.html from whatever results there are."""
         from littlebang.analysis.report import render_report
 
-        groups = [f"calibrations/{name}" for name in self.calibrations]
         runs = self._store.children("runs")
         page = render_report(
             parameters=self.parameters,
             campaign=self.data(),
             simulations=self.simulations(),
-            emulator=self._load("emulator") if self._store.attributes("emulator") else None,
-            calibrations={
-                name: self._load(group) if self._store.attributes(group) else None
-                for name, group in zip(self.calibrations, groups, strict=True)
-            },
+            emulator=(self._load("emulator"), self.survey()) if self._holds("survey") else None,
+            calibrations={name: self._for_report(name) for name in self.calibrations},
+            evidence=self.table("evidence").to_dict("records"),
             versions=self._store.attributes(f"runs/{runs[-1]}")["versions"] if runs else {},
         )
         draft = self.folder / "report.partial"
@@ -147,14 +200,18 @@ class Results:
         return self.folder / "report.html"
 
 
-def _read_points(points: "Path | str | Mapping[str, Any] | pd.DataFrame", names: list[str]) -> Array:
+def _read_points(
+    points: "Path | str | Mapping[str, Any] | pd.DataFrame", parameters: Mapping[str, Parameter]
+) -> Array:
+    """A parameter with a fixed value may be left out."""
     if isinstance(points, Path | str):
-        table = read_table(points, required=names)
-        return np.column_stack([table.numbers(name) for name in names])
-    for name in names:
-        if name not in points:
+        table = read_table(points, required=[name for name, p in parameters.items() if p.value is None])
+        points = {name: table.numbers(name) for name in parameters if name in table}
+    for name, parameter in parameters.items():
+        if name not in points and parameter.value is None:
             raise InputError(f"The points lack the parameter {name!r}.")
-    inputs = np.column_stack(np.broadcast_arrays(*(np.asarray(points[name], dtype=float) for name in names)))
+    columns = (np.asarray(points.get(name, parameter.value), float) for name, parameter in parameters.items())
+    inputs = np.column_stack(np.broadcast_arrays(*columns))
     if not np.isfinite(inputs).all():
         raise InputError("The points hold a value that is not finite.")
     return inputs
@@ -168,7 +225,7 @@ def predict(folder: Path | str, points: "Path | str | Mapping[str, Any] | pd.Dat
     import pandas as pd
 
     results = Results(folder)
-    inputs = _read_points(points, list(results.parameters))
+    inputs = _read_points(points, results.parameters)
     for values, (name, parameter) in zip(inputs.T, results.parameters.items(), strict=True):
         if outside := np.count_nonzero((values < parameter.min) | (values > parameter.max)):
             warnings.warn(
@@ -176,7 +233,7 @@ def predict(folder: Path | str, points: "Path | str | Mapping[str, Any] | pd.Dat
                 f"{len(values)} points. The emulator extrapolates there.",
                 stacklevel=2,
             )
-    moments = np.stack(results.emulator().moments(inputs), axis=2).reshape(len(inputs), -1)
+    moments = np.stack(results.emulator().predictor_.moments(inputs), axis=2).reshape(len(inputs), -1)
     names = results.data()["observable"].values
     return pd.DataFrame(moments, columns=[name + suffix for name in names for suffix in ("", "_sd")])
 
@@ -184,6 +241,15 @@ def predict(folder: Path | str, points: "Path | str | Mapping[str, Any] | pd.Dat
 def export(folder: Path | str, table: str) -> "pd.DataFrame":
     """A table of results, by the name that `littlebang export` takes."""
     return Results(folder).table(table)
+
+
+def compare(*folders: Path | str) -> "pd.DataFrame":
+    """The evidence of these campaigns' calibrations, and Bayes factors among those that fit the same data."""
+    from littlebang.orchestrator.exports import compare_evidence
+
+    if (table := compare_evidence([Results(folder) for folder in folders])).empty:
+        raise CampaignError("No calibration has converged there yet. Run the campaigns to their end.")
+    return table
 
 
 def report(folder: Path | str) -> Path:

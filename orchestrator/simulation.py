@@ -22,11 +22,12 @@ class _PointWork(Work, ABC):
     """A group of jobs for each point that has no observables yet."""
 
     def __init__(self, name: str, plan: Plan, monitor: Monitor, size: int) -> None:
-        self._plan, self._journal, self._monitor = plan, plan.journal, monitor
+        self.plan, self._journal, self._monitor = plan, plan.journal, monitor
         self.failures = Failures(plan)
         self._open: Counter[str] = Counter()
         """The jobs that have been made and are not settled, by system."""
         self._settled = 0
+        name = f"{plan.study} {name}".strip()
         super().__init__(name, map(self._jobs_of, map(int, plan.pending)), len(plan.pending), size)
 
     @abstractmethod
@@ -34,7 +35,7 @@ class _PointWork(Work, ABC):
         """The point's jobs that have yet to run."""
 
     def progress(self) -> Step:
-        total = len(self._plan.points) * self.size
+        total = len(self.plan.points) * self.size
         return Step(total - self._open.total() - self.groups_left * self.size, total)
 
     def settle(self, job: Job, entry: Entry) -> None:
@@ -48,7 +49,8 @@ class _PointWork(Work, ABC):
         status = self._monitor.status
         status.steps.setdefault(self.name, self.progress())
         status.cpu_hours = self._journal.hours
-        status.failure_count, status.failures = self.failures.count, self.failures.listed
+        if not self.plan.study:
+            status.failure_count, status.failures = self.failures.count, self.failures.listed
 
     @cached_property
     def _bar(self) -> Callable[..., None]:
@@ -64,12 +66,12 @@ class Tasks(_PointWork):
     def __init__(self, plan: Plan, monitor: Monitor) -> None:
         self._underway: set[tuple[str, tuple[str, ...]]] = set()
         """Points can share a task, if it depends on no parameter in which they differ."""
-        self._proven = len(plan.pending) < len(plan.points)
+        self._proven = len(plan.pending) < len(plan.points) or bool(plan.study)
         super().__init__("simulate", plan, monitor, len(plan.design.tasks))
 
     def _jobs_of(self, point: int) -> list[Job]:
         jobs = []
-        for job, entry in self._plan.survey(point):
+        for job, entry in self.plan.survey(point):
             if entry and entry.failed:
                 self.failures.add(point, self._journal.tasks, entry)
             elif entry:
@@ -81,11 +83,11 @@ class Tasks(_PointWork):
         return jobs
 
     def allowance(self) -> float:
-        return 3600 * ((self._plan.campaign.settings.max_cpu_hours or math.inf) - self._journal.hours)
+        return 3600 * ((self.plan.campaign.settings.max_cpu_hours or math.inf) - self._journal.hours)
 
     def on_setback(self, job: Job, setback: Setback, *, final: bool) -> None:
         if setback.refused and not self._proven:
-            with located(self._plan.campaign.path):
+            with located(self.plan.campaign.path):
                 raise InputError(setback.cause)
 
     def settle(self, job: Job, entry: Entry) -> None:
@@ -103,7 +105,9 @@ class Tasks(_PointWork):
 
     def publish(self) -> None:
         super().publish()
-        points, systems = len(self._plan.points), self._plan.tasks_per_point.items()
+        if self.plan.study:
+            return
+        points, systems = len(self.plan.points), self.plan.tasks_per_point.items()
         self._monitor.status.systems = {
             system: Step((points - self.groups_left) * count - self._open[system], points * count)
             for system, count in systems
@@ -112,7 +116,7 @@ class Tasks(_PointWork):
 
     def check(self) -> None:
         """Stop a campaign whose failures are too many. A failure is known sooner than a success."""
-        self.failures.check(tried=(len(self._plan.points) * self.size - self.waiting) / self.size)
+        self.failures.check(tried=(len(self.plan.points) * self.size - self.waiting) / self.size)
 
     def report(self) -> None:
         super().report()
@@ -124,7 +128,7 @@ class Reductions(_PointWork):
         super().__init__("observables", plan, monitor, 1)
 
     def _jobs_of(self, point: int) -> list[Job]:
-        entries = [entry for _, entry in self._plan.survey(point)]
+        entries = [entry for _, entry in self.plan.survey(point)]
         for entry in entries:
             if entry and entry.failed:
                 self.failures.add(point, self._journal.tasks, entry)
@@ -135,10 +139,10 @@ class Reductions(_PointWork):
         return [
             Job(
                 "points",
-                self._plan.key(point),
+                self.plan.key(point),
                 "observables",
                 point,
-                self._plan.parameters(point),
+                self.plan.parameters(point),
                 summaries=places,
             )
         ]

@@ -9,7 +9,7 @@ from functools import cached_property, partial
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
-from littlebang.orchestrator import inference
+from littlebang.orchestrator import inference, studies
 from littlebang.orchestrator.checkpoints import Checkpoints
 from littlebang.orchestrator.cluster import new_roster
 from littlebang.orchestrator.designs import save_design
@@ -21,7 +21,9 @@ from littlebang.orchestrator.outcomes import gather, simulations_key
 from littlebang.orchestrator.plan import Plan
 from littlebang.orchestrator.simulation import Reductions, Tasks
 from littlebang.orchestrator.status import JOBS_FOLDER, Step
+from littlebang.orchestrator.training_set import TrainingSet
 from littlebang.orchestrator.work import Work
+from littlebang.runners.model import fingerprint
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -91,10 +93,15 @@ class Steps:
 
     def select_results(self) -> None:
         """Leave in view only results that belong to the campaign as it is now."""
-        store, simulations = self.store, simulations_key(self.plan)
+        store, runs = self.store, self.campaign.training_set
+        simulations = (
+            fingerprint(runs.key, [*self.campaign.parameters], self.campaign.names)
+            if runs
+            else simulations_key(self.plan)
+        )
         outputs = store.lookup("simulations", simulations).get("checksum")
         self.keys = {"simulations": simulations} | inference.result_keys(self.campaign, outputs)
-        stored = [f"calibrations/{name}" for name in store.children("calibrations")]
+        stored = [f"{kind}/{name}" for kind in inference.NAMED_RESULTS for name in store.children(kind)]
         before = {group: store.attributes(group).get("key") for group in [*self.keys, *stored]}
         if {group: key for group, key in before.items() if key} != self.keys:
             (store.folder / "report.html").unlink(missing_ok=True)
@@ -117,7 +124,7 @@ class Steps:
             for _ in self._turns(work):
                 pass
             self.journal.commit()
-            self.plan.refresh()
+            work.plan.refresh()
         self.status.steps[work.name] = step = work.progress()
         if step.done < step.total:
             raise Halted(
@@ -126,6 +133,13 @@ class Steps:
                 "Raise the limit to continue."
             )
         return busy
+
+    def take_in(self, runs: TrainingSet) -> None:
+        if not self.store.attributes("simulations"):
+            table = runs.to_dataset(list(self.campaign.parameters), self.campaign.names)
+            self.store.save("simulations", self.keys["simulations"], table)
+            self.select_results()
+        self.monitor.warn(*runs.warnings)
 
     def simulate(self) -> None:
         tasks = Tasks(self.plan, self.monitor)
@@ -143,19 +157,53 @@ class Steps:
             reductions.failures.check()
             self.monitor.warn(reductions.failures.account())
 
-    def _compute(self, group: str, step: str, compute: Callable[..., "xr.DataTree"], *arguments: str) -> None:
+    def _rerun(self, name: str, *_: object) -> "xr.Dataset":
+        plan = Plan(
+            self.campaign,
+            self.journal,
+            f"rerun {name}",
+            studies.rerun_points(self.campaign, name, self.store),
+        )
+        self._finish(Tasks(plan, self.monitor))
+        self._finish(reductions := Reductions(plan, self.monitor))
+        return studies.compare_reruns(self.campaign, name, self.store, gather(plan, reductions.failures))
+
+    def _compute(self, group: str, step: str, compute: Callable[..., "xr.DataTree | xr.Dataset"]) -> None:
+        """Unless the store has the group, get it from `compute(executor, progress)`."""
         if self.store.attributes(group):
             self.status.steps[step] = Step(1, 1)
-            return
-        executor = Checkpoints(step, self.keys[group], self.journal.checkpoints, self.monitor, self._turns)
-        result = compute(self.campaign, *arguments, self.store, executor, self.monitor.step(step))
-        self.store.save(group, self.keys[group], result)
+        else:
+            executor = Checkpoints(
+                step, self.keys[group], self.journal.checkpoints, self.monitor, self._turns
+            )
+            result = compute(executor, progress := self.monitor.step(step))
+            self.store.save(group, self.keys[group], result)
+            if step not in self.status.steps:
+                progress(1, 1)
+        self.monitor.warn(*self.store.attributes(group).get("warnings", ()))
 
     def go(self) -> None:
-        save_design(self.campaign, self.store, self.plan.design)
+        campaign, store = self.campaign, self.store
+        if not campaign.training_set:
+            save_design(campaign, store, self.plan.design)
         self.select_results()
-        self.simulate()
-        if self.order.until != "simulate":
-            self._compute("emulator", "emulate", inference.emulate)
-        for name in self.campaign.calibrations if self.order.until in (None, "calibrate") else ():
-            self._compute(f"calibrations/{name}", f"calibrate {name}", inference.calibrate, name)
+        self.take_in(campaign.training_set) if campaign.training_set else self.simulate()
+        if self.order.until == "simulate":
+            return
+        self._compute("emulator", "emulate", partial(inference.emulate, campaign, store))
+        self._compute("survey", "survey", lambda *_: studies.survey(campaign, store))
+        if self.order.until == "emulate":
+            return
+        for name in campaign.calibrations:
+            self._compute(
+                f"calibrations/{name}",
+                f"calibrate {name}",
+                partial(inference.calibrate, campaign, name, store),
+            )
+        for name, settings in campaign.calibrations.items():
+            if settings.closure:
+                self._compute(
+                    f"closures/{name}", f"closure {name}", partial(studies.closure, campaign, name, store)
+                )
+            if settings.rerun and store.attributes(f"calibrations/{name}")["converged"]:
+                self._compute(f"reruns/{name}", f"rerun {name}", partial(self._rerun, name))

@@ -22,6 +22,7 @@ from littlebang.orchestrator import driver
 from littlebang.orchestrator.cluster import Cluster, check_fit, load_profile
 from littlebang.orchestrator.errors import CampaignError, InputError, OutOfTime, translated
 from littlebang.orchestrator.forecast import PATIENT_SECONDS, try_model
+from littlebang.orchestrator.inference import NAMED_RESULTS
 from littlebang.orchestrator.journal import repairing
 from littlebang.orchestrator.monitor import set_state
 from littlebang.orchestrator.order import Stage, freeze_inputs, make_order, refuse_if_submitted
@@ -107,7 +108,7 @@ def submit(
 
 def _count_idle(store: Store, jobs: Path) -> int:
     """How many of the jobs before this one have saved nothing, in a row."""
-    saved = [store.children(kind)[-1:] for kind in ("tasks", "points", "checkpoints", "calibrations")]
+    saved = [store.children(kind)[-1:] for kind in ("tasks", "points", "checkpoints", *NAMED_RESULTS)]
     file = jobs / _PROGRESS_FILE
     before, idle = json.loads(file.read_bytes()) if file.exists() else (None, 0)
     idle = idle + 1 if before == saved else 0

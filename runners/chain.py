@@ -11,6 +11,7 @@ import numpy as np
 from littlebang.runners.cascade.stage import NoCascade
 from littlebang.runners.classes import collisions
 from littlebang.runners.files import InputFiles
+from littlebang.runners.formulas import Function
 from littlebang.runners.hadrons.gas import hadron_gas
 from littlebang.runners.hadrons.table import hadron_list
 from littlebang.runners.hydro.eos import EquationOfState
@@ -196,6 +197,17 @@ class ChainModel:
 
     def placeholders(self) -> Mapping[str, str]:
         return find_placeholders(self._table, "model")
+
+    def functions(self, parameters: Parameters) -> dict[str, Function]:
+        """The viscosities that depend on a parameter."""
+        hydro, given = self._at(parameters).settings.hydro, self._table.get("hydro", {})
+        found = {}
+        for key, name, label in (("shear", "eta_over_s", r"$\eta/s$"), ("bulk", "zeta_over_s", r"$\zeta/s$")):
+            if own := find_placeholders(given.get(key), key):
+                elsewhere = find_placeholders(self._table | {"hydro": given | {key: None}}, "model")
+                function = getattr(hydro, key).function(given[key], hydro.switch_temperature, label)
+                found[name] = function.model_copy(update={"keep": sorted(own.keys() & elsewhere.keys())})
+        return found
 
     def check(self, parameters: Parameters) -> None:
         point = self._at(parameters)

@@ -6,10 +6,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from littlebang.runners.formulas import Function
 
 Array = NDArray[Any]
 Parameters = Mapping[str, float]
@@ -83,6 +86,9 @@ class Model(Protocol):
 
     def placeholders(self) -> Mapping[str, str] | None:
         """Each parameter that the settings use, with its place; None if the model takes any."""
+
+    def functions(self, parameters: Parameters) -> Mapping[str, "Function"]:
+        """Functions such as eta/s(T) through which parameters act. The point gives their ranges."""
 
     def check(self, parameters: Parameters) -> None:
         """Raise `ModelInputError` unless the settings are valid at this point. Simulates nothing."""

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from littlebang.runners.formulas import Function
 from littlebang.runners.model import (
     Array,
     Estimate,
@@ -96,6 +97,9 @@ class PythonModel:
 
     def placeholders(self) -> None:
         return None
+
+    def functions(self, parameters: Parameters) -> dict[str, Function]:
+        return {}
 
     def check(self, parameters: Parameters) -> None:
         self.prepare()

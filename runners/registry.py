@@ -12,6 +12,7 @@ from littlebang.runners.settings import known_kind
 KINDS = {
     "chain": ("littlebang.runners.chain", "ChainModel"),
     "python": ("littlebang.runners.python_model", "PythonModel"),
+    "table": ("littlebang.runners.table_model", "TableModel"),
 }
 
 

@@ -4,9 +4,11 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Container, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -18,9 +20,12 @@ from littlebang.runners.settings import suggest
 
 MAX_BYTES = 256 * 2**20
 HEADER_SEARCH_ROWS = 200
+_HEADER_SEARCH_BYTES = 2**20
 DELIMITERS = ",;\t| "
 
 _ABSENT = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
+_FAILED = _ABSENT | {sign + word for sign in ("", "+", "-") for word in ("nan", "inf", "infinity")}
+_PLAIN_NUMBERS = re.compile(r"[0-9.eE+\- ]*")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -28,14 +33,9 @@ Row = tuple[int, list[str]]
 """A line number and the cells that start on that line."""
 
 
+@lru_cache(maxsize=2**15)
 def _plain(name: str) -> str:
     return re.sub(r"[\s_]+", "_", name.strip()).casefold()
-
-
-def _matches(name: str, columns: Sequence[str]) -> list[int]:
-    """Columns called `name`. Case and spacing count only where they tell two columns apart."""
-    exact = [index for index, column in enumerate(columns) if column == name]
-    return exact or [index for index, column in enumerate(columns) if _plain(column) == _plain(name)]
 
 
 @dataclass(frozen=True)
@@ -47,12 +47,26 @@ class Table:
     """The names as the file spells them."""
     rows: list[Row]
     delimiter: str
+    gaps: tuple[int, ...] = ()
+    """The lines below the header that hold separators alone. They are not among the rows."""
+
+    @cached_property
+    def _alike(self) -> dict[str, list[int]]:
+        alike = defaultdict(list)
+        for index, column in enumerate(self.columns):
+            alike[_plain(column)].append(index)
+        return alike
+
+    def _matches(self, name: str) -> list[int]:
+        """Columns called `name`. Case and spacing count only where they tell two columns apart."""
+        alike = self._alike.get(_plain(name), [])
+        return [index for index in alike if self.columns[index] == name] or alike
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __contains__(self, name: str) -> bool:
-        return bool(_matches(name, self.columns))
+        return bool(self._matches(name))
 
     def place(self, row: int) -> str:
         """Where a row stands, such as "data.csv, line 4"."""
@@ -60,11 +74,12 @@ class Table:
 
     def index(self, name: str) -> int:
         """The position of a column."""
-        found = _matches(name, self.columns)
+        found = self._matches(name)
         if not found:
-            raise ModelInputError(
-                f"{self.path}: no column is called {name!r}. The columns are: {', '.join(self.columns)}."
-            )
+            listed = f"The columns are: {', '.join(self.columns[:30])}{', ...' * (len(self.columns) > 30)}."
+            near = suggest(name, self.columns) if len(self.columns) > 30 else ""
+            hint = near if near.startswith("Did") else listed
+            raise ModelInputError(f"{self.path}: no column is called {name!r}. {hint}")
         if len(found) > 1:
             raise ModelInputError(f"{self.path}: {len(found)} columns are called {name!r}. Keep one.")
         return found[0]
@@ -86,15 +101,28 @@ class Table:
         """Whether the row that was taken for the header holds only numbers."""
         return all(_NUMBER.fullmatch(name) for name in self.columns)
 
-    def numbers(self, name: str, *, optional: bool = False) -> Array:
-        """A column as finite floats. If `optional`, an empty cell gives NaN."""
+    def _column(self, name: str, absent: Container[str]) -> Array:
+        cells = self.texts(name)
+        if self.delimiter == "," and _PLAIN_NUMBERS.fullmatch(" ".join(cells)):
+            with suppress(ValueError):  # Most columns are read in one go.
+                if np.isfinite(values := np.array(cells, float)).all():
+                    return values
         values = np.empty(len(self))
-        for row, cell in enumerate(self.texts(name)):
+        for row, cell in enumerate(cells):
             try:
-                values[row] = math.nan if optional and cell.lower() in _ABSENT else self._number(cell)
+                values[row] = math.nan if cell.lower() in absent else self._number(cell)
             except ValueError as cause:
                 raise ModelInputError(f"{self.place(row)}, column {name!r}: {cause}") from None
         return values
+
+    def numbers(self, name: str, *, optional: bool = False) -> Array:
+        """A column as finite floats. If `optional`, an empty cell gives NaN."""
+        return self._column(name, _ABSENT if optional else ())
+
+    def matrix(self, names: Sequence[str]) -> Array:
+        """These columns of a program's output, with NaN for an absent column, an empty cell and infinity."""
+        missing = np.full(len(self), np.nan)
+        return np.column_stack([self._column(name, _FAILED) if name in self else missing for name in names])
 
     @cached_property
     def _decimal_marks(self) -> set[str]:
@@ -121,7 +149,7 @@ class Table:
 
 
 def _split(path: Path, text: str, delimiter: str) -> Iterator[Row]:
-    """The rows that hold anything, each without its empty last cells."""
+    """The rows that hold anything, if only a separator, each without its empty last cells."""
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
     line = 1
     try:
@@ -129,7 +157,7 @@ def _split(path: Path, text: str, delimiter: str) -> Iterator[Row]:
             cells = [cell.replace("\N{NO-BREAK SPACE}", " ").strip() for cell in raw]
             while cells and not cells[-1]:
                 cells.pop()
-            if cells:
+            if cells or (len(raw) > 1 and delimiter != " "):
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as cause:
@@ -148,14 +176,18 @@ def _names(cells: list[str], delimiter: str) -> list[str]:
 
 def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, Row]:
     """The delimiter and row that give most of the required names; then the first row as wide as the data."""
-    candidates = []
+    candidates, wanted = [], set(map(_plain, required))
+    csv.field_size_limit(
+        max(csv.field_size_limit(), _HEADER_SEARCH_BYTES)
+    )  # A wide line is one cell to most delimiters.
     for delimiter in DELIMITERS:
-        rows = list(islice(_split(path, text, delimiter), HEADER_SEARCH_ROWS))
+        start = text[: text.find("\n", _HEADER_SEARCH_BYTES) + 1 or None]
+        rows = list(islice((row for row in _split(path, start, delimiter) if row[1]), HEADER_SEARCH_ROWS))
         data_width = max((len(cells) for _, cells in rows[len(rows) // 2 :]), default=0)
         for line, cells in rows:
             names = _names(cells, delimiter)
             plain = set(map(_plain, names))
-            found = sum(_plain(name) in plain for name in required)
+            found = len(plain & wanted)
             wide = len(names) >= max(data_width, 2)
             # Spaces also split titles, so they separate columns only where nothing else does.
             rank = (found, wide, delimiter != " ", not _is_comment(cells), -line, len(names))
@@ -184,18 +216,21 @@ def read_text(path: Path) -> str:
     return text
 
 
-def read_table(path: Path | str, *, required: Sequence[str] = ()) -> Table:
+def read_table(path: Path | str, *, required: Sequence[str] = (), expected: Sequence[str] = ()) -> Table:
     """Read a table of at least one row that has the `required` columns, or raise `ModelInputError`.
 
     Commas, semicolons, tabs, bars or spaces separate the cells. Lines above the header, empty rows and rows
-    that start with "#" are skipped. The file may hold up to `MAX_BYTES`.
+    that start with "#" are skipped. The file may hold up to `MAX_BYTES`. Names that are `expected` help to
+    find the header.
     """
     path = Path(path)
     text = read_text(path)
-    delimiter, (header_line, names) = _find_header(path, text, required)
-    rows = []
+    delimiter, (header_line, names) = _find_header(path, text, [*required, *expected])
+    rows, gaps = [], []
     for line, cells in _split(path, text, delimiter):
-        if line <= header_line or _is_comment(cells) or cells == names:
+        if line > header_line and not cells:
+            gaps.append(line)
+        if line <= header_line or not cells or _is_comment(cells) or cells == names:
             continue
         if len(cells) > len(names):
             raise ModelInputError(
@@ -203,7 +238,7 @@ def read_table(path: Path | str, *, required: Sequence[str] = ()) -> Table:
                 f"{len(names)} columns. Put quotation marks around a cell that holds {delimiter!r}."
             )
         rows.append((line, cells + [""] * (len(names) - len(cells))))
-    table = Table(path, tuple(names), rows, delimiter)
+    table = Table(path, tuple(names), rows, delimiter, tuple(gaps))
     for name in required:
         table.index(name)
     if not rows:

@@ -1,14 +1,16 @@
 """Viscosities, relaxation times and second-order terms. Temperatures are in GeV."""
 
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
+from littlebang.runners.formulas import Formula, Function
 from littlebang.runners.hydro.cell import Couplings
 from littlebang.runners.hydro.eos import EquationOfState
 from littlebang.runners.model import Array
-from littlebang.runners.settings import Settings
+from littlebang.runners.settings import Settings, find_placeholders
 from littlebang.runners.units import HBARC
 
 MAX_SHEAR_RATE = 1e4
@@ -17,69 +19,73 @@ MAX_BULK_RATE = 10.0
 """1/fm."""
 
 
-class Constant(Settings):
+class Viscosity(Settings):
+    """A viscosity over the entropy density. The `formula` takes the settings, and T or e."""
+
+    formula: ClassVar[Formula]
+
+    def __call__(self, temperature: Array, energy: Array) -> Array:
+        return self.formula(vars(self) | {"T": temperature, "e": energy}) * np.ones_like(temperature)
+
+    def function(self, given: Mapping[str, Any], coldest: float, label: str) -> Function:
+        """The formula in terms of the parameters that stand in the table `given`."""
+        texts = {key: f"({value!r})" for key, value in vars(self).items()}
+        texts |= {key: value for key, value in given.items() if find_placeholders(value, key)}
+        variable, low, high = ("e", 0.2, 20.0) if "e" in self.formula.names else ("T", coldest, 0.4)
+        return Function(formula=self.formula.filled(texts), variable=variable, min=low, max=high, label=label)
+
+
+class Constant(Viscosity):
     form: Literal["constant"] = "constant"
     value: NonNegativeFloat
 
-    def __call__(self, temperature: Array, energy: Array) -> Array:
-        return np.full_like(temperature, self.value)
+    formula = Formula("{value}")
 
 
-class Linear(Settings):
-    """min + slope (T - t0) above t0, and min + slope_below (T - t0) below; never negative."""
-
+class Linear(Viscosity):
     form: Literal["linear"] = "linear"
     min: NonNegativeFloat
     slope: float = 0.0
     slope_below: float = 0.0
     t0: PositiveFloat = 0.154
 
-    def __call__(self, temperature: Array, energy: Array) -> Array:
-        slope = np.where(temperature > self.t0, self.slope, self.slope_below)
-        return np.maximum(self.min + slope * (temperature - self.t0), 0)
+    formula = Formula("max({min} + where(T > {t0}, {slope}, {slope_below}) * (T - {t0}), 0)")
 
 
-class Logarithmic(Settings):
-    """min + slope ln(T / t0) above t0, and min below; never negative."""
-
+class Logarithmic(Viscosity):
     form: Literal["log"] = "log"
     min: NonNegativeFloat
     slope: float = 0.0
     t0: PositiveFloat = 0.170
 
-    def __call__(self, temperature: Array, energy: Array) -> Array:
-        return np.maximum(self.min + self.slope * np.log(np.maximum(temperature / self.t0, 1)), 0)
+    formula = Formula("max({min} + {slope} * log(max(T / {t0}, 1)), 0)")
 
 
-class Cauchy(Settings):
-    """max / (1 + ((T - t0) / width)^2)."""
-
+class Cauchy(Viscosity):
     form: Literal["cauchy"] = "cauchy"
     max: NonNegativeFloat
     t0: PositiveFloat = 0.18
     width: PositiveFloat = 0.02
 
-    def __call__(self, temperature: Array, energy: Array) -> Array:
-        return self.max / (1 + ((temperature - self.t0) / self.width) ** 2)
+    formula = Formula("{max} / (1 + ((T - {t0}) / {width}) ** 2)")
 
 
-class Peak(Settings):
+class Peak(Viscosity):
     """norm times the parabola with exponential tails of Ryu et al., arXiv:1502.01675, which peaks at 0.33."""
 
     form: Literal["peak"] = "peak"
     norm: NonNegativeFloat
     t0: PositiveFloat = 0.18
 
-    def __call__(self, temperature: Array, energy: Array) -> Array:
-        x = temperature / self.t0
-        away = np.abs(x - 1)
-        below = 0.9 * np.exp(-away / 0.0025) + 0.22 * np.exp(-away / 0.022) + 0.03
-        above = 0.9 * np.exp(-away / 0.025) + 0.25 * np.exp(-away / 0.13) + 0.001
-        return self.norm * np.select([x < 0.995, x > 1.05], [below, above], -13.77 * x**2 + 27.55 * x - 13.45)
+    formula = Formula("""{norm} * where(T / {t0} < 0.995,
+        0.9 * exp(-abs(T / {t0} - 1) / 0.0025) + 0.22 * exp(-abs(T / {t0} - 1) / 0.022) + 0.03,
+        where(T / {t0} > 1.05,
+            0.9 * exp(-abs(T / {t0} - 1) / 0.025) + 0.25 * exp(-abs(T / {t0} - 1) / 0.13) + 0.001,
+            -13.77 * (T / {t0}) ** 2 + 27.55 * (T / {t0}) - 13.45))""")
 
 
-class Gaussian(Settings):
-    """max exp(-beta (e^1/4 - energy^1/4)^2 / (2 width^2)), with e in GeV/fm^3 and a width for each side."""
+class Gaussian(Viscosity):
+    """Energy densities are in GeV/fm^3."""
 
     form: Literal["gaussian"] = "gaussian"
     max: NonNegativeFloat
@@ -88,9 +94,8 @@ class Gaussian(Settings):
     width_above: PositiveFloat
     beta: PositiveFloat = 0.103
 
-    def __call__(self, temperature: Array, energy: Array) -> Array:
-        width = np.where(energy < self.energy, self.width_below, self.width_above)
-        return self.max * np.exp(-self.beta * (energy**0.25 - self.energy**0.25) ** 2 / (2 * width**2))
+    formula = Formula("""{max} * exp(-{beta} * (e ** 0.25 - {energy} ** 0.25) ** 2
+        / (2 * where(e < {energy}, {width_below}, {width_above}) ** 2))""")
 
 
 class Transport(Settings):

@@ -27,6 +27,9 @@ class PiecesModel:
     def placeholders(self):
         return find_placeholders(self.table, "model")
 
+    def functions(self, parameters):
+        return {}
+
     def check(self, parameters):
         return validate(PiecesSettings, substitute(self.table, parameters), "model")
 

@@ -1,0 +1,70 @@
+"""Which runs of a training set that was made elsewhere can be used, and why the others cannot."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from littlebang.analysis.arrays import Array
+
+_WILD = 10.0
+"""A value is wild this many times the width of its column's central 90% away from that interval."""
+_RARE = 0.05
+_FEWEST_TO_JUDGE = 20
+
+
+def _far_out(values: Array) -> Array:
+    low, high = np.quantile(values, [0.05, 0.95])
+    return np.asarray((high > low) & (np.abs(values - values.clip(low, high)) > _WILD * (high - low)))
+
+
+def _wild(column: Array) -> Array:
+    """A long tail is not wild if it is tame in the logarithm."""
+    wild, sized = _far_out(column), np.sign(column) * np.sign(np.median(column)) > 0
+    if sized.mean() >= 1 - _RARE:
+        wild[sized] &= _far_out(np.log(np.abs(column[sized])))
+    return wild
+
+
+def _false_zeros(column: Array) -> Array:
+    """Rare zeros in a column whose other values have one sign, and end well short of zero."""
+    zero, others = column == 0, column[column != 0]
+    if not 0 < zero.mean() <= _RARE or others.min() < 0 < others.max():
+        return zero & False
+    smallest = np.sort(np.abs(others))
+    return np.asarray(zero & (smallest[0] > smallest[5] - smallest[0]))
+
+
+def screen(
+    design: Array, outputs: Array, errors: Array, *, parameters: Sequence[str], observables: Sequence[str]
+) -> list[str]:
+    """For each run, the cause for leaving it out, or an empty string. Of identical runs, the first stays."""
+    causes = [""] * len(design)
+
+    def blame(cells: Array, names: Sequence[str], cause: str) -> None:
+        for run in np.flatnonzero(cells.any(axis=1)):
+            columns = np.flatnonzero(cells[run])
+            more = f" and {len(columns) - 1} more" * (len(columns) > 1)
+            causes[run] = causes[run] or f"{cause}: {names[columns[0]]}{more}"
+
+    blame(np.isnan(design), parameters, "a parameter is missing")
+    blame(np.isnan(outputs), observables, "an output is missing")
+    blank = (outputs == 0).all(axis=1, keepdims=True)
+    if outputs.shape[1] > 2 and np.count_nonzero(np.median(np.nan_to_num(outputs), axis=0)) > 2:
+        blame(blank & (outputs == 0), observables, "all outputs are zero")
+
+    whole = np.flatnonzero([not cause for cause in causes])
+    if len(whole) >= _FEWEST_TO_JUDGE:
+        for test, cause in (
+            (_false_zeros, "an output is zero, unlike in any other run"),
+            (_wild, "an output is wild"),
+        ):
+            cells = np.zeros(outputs.shape, bool)
+            cells[whole] = np.column_stack([test(column) for column in outputs[whole].T])
+            # A zero that states an error has been measured.
+            blame(cells & ~((outputs == 0) & (errors > 0)), observables, cause)
+
+    seen: dict[bytes, int] = {}
+    for run in np.flatnonzero([not cause for cause in causes]).tolist():
+        if (first := seen.setdefault(design[run].tobytes() + outputs[run].tobytes(), run)) != run:
+            causes[run] = f"it repeats another run: point {first}"
+    return causes
