@@ -1,6 +1,6 @@
-"""What the analysis modules share: the array type and the way to work in parallel."""
+"""What the analysis modules share: the array type, lists in messages, and the way to work in parallel."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from typing import Any
 
@@ -9,6 +9,11 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Progress = Callable[[int, int], None]
 """Is told the work done and the work in all."""
+
+
+def some(items: Sequence[object], most: int = 5) -> str:
+    """The first items, for a message."""
+    return ", ".join(map(str, items[:most])) + f" and {len(items) - most} more" * (len(items) > most)
 
 
 def map_on(

@@ -1,25 +1,24 @@
-"""Walkers that emcee advances: the default moves, plain Metropolis, and the annealing that starts them.
+"""Walkers that emcee advances: the default moves, and plain Metropolis.
 
 A walk has shape (walkers, draws, D + 1): points of the cube, each followed by its log density.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import softmax
 
 from littlebang.analysis.arrays import Array
 from littlebang.analysis.mixture import Mixture
+from littlebang.analysis.stand_ins import TRIAL_POINTS, Quadratic, StandIn, stand_in
 from littlebang.analysis.target import Target
 
 UNSCREENED = 0.1
-"""The share of steps that do without the rough density, in case it is poor."""
-TRIAL_POINTS = 64
-_ROUGH_STEPS = 12
+"""The share of steps that do without a stand-in, in case it is poor."""
+_FEWEST_STEPS, _MOST_STEPS = 12, 200
+"""On a stand-in, for each step on the true density."""
 _ARCHIVED_DRAWS = 1000
 
 Proposal = Callable[[Array], tuple[Array, Array]]
@@ -49,6 +48,16 @@ def run_moves(
     return np.dstack([sampler.get_chain(), sampler.get_log_prob()]).swapaxes(0, 1)
 
 
+def archived(cube: Array) -> Array:
+    """Some of the draws, in random order."""
+    return np.random.default_rng(0).permutation(cube)[:_ARCHIVED_DRAWS]
+
+
+def covariance_root(points: Array) -> Array:
+    covariance = np.atleast_2d(np.cov(points.T))
+    return np.linalg.cholesky(covariance + np.diag(1e-12 * covariance.diagonal() + 1e-28))
+
+
 @dataclass(frozen=True)
 class Guide:
     """What the default moves know of earlier draws."""
@@ -58,8 +67,7 @@ class Guide:
 
     @classmethod
     def fit(cls, cube: Array, most_components: int = 16) -> Self:
-        archive = np.random.default_rng(0).permutation(cube)[:_ARCHIVED_DRAWS]
-        return cls(Mixture.fit(cube, most_components), archive)
+        return cls(Mixture.fit(cube, most_components), archived(cube))
 
     def _difference(self, points: Array, size: float, rng: np.random.Generator) -> tuple[Array, Array]:
         """Differential evolution from past draws (ter Braak and Vrugt, Stat. Comput. 18, 435)."""
@@ -67,7 +75,7 @@ class Guide:
         steps = rng.normal(size, 0.01 * size, (len(points), 1)) * (first - second)
         return points + steps, np.zeros(len(points))
 
-    def proposal(self, density: Target, trial: Array, rng: np.random.Generator) -> Proposal:
+    def proposal(self, density: StandIn, trial: Array, rng: np.random.Generator) -> Proposal:
         """A random choice among several kinds, each the more likely the further it moves the trial points."""
         # The first two jump between modes, and the short steps follow curved ridges.
         usual, step, difference = 2.38 / np.sqrt(2 * trial.shape[1]), self.mixture.step, self._difference
@@ -90,15 +98,15 @@ class Guide:
 
 
 def _screened(
-    propose: Proposal, rough: Target, rng: np.random.Generator, points: Array
+    propose: Proposal, rough: StandIn, steps: int, rng: np.random.Generator, points: Array
 ) -> tuple[Array, Array]:
-    """Propose the end of a short walk on the rough density.
+    """Propose the end of a short walk on a stand-in.
 
     That walk is reversible, so the test with the true density keeps the chain exact (the surrogate transition
     method of Liu, Monte Carlo Strategies in Scientific Computing).
     """
     first = density = rough(points)
-    for _ in range(_ROUGH_STEPS):
+    for _ in range(steps):
         new, factors = propose(points)
         proposed = rough(new)
         accepted = proposed - density + factors > -rng.exponential(size=len(points))
@@ -106,18 +114,20 @@ def _screened(
     return points, first - density
 
 
-def _proposals(
+def default_proposals(
     target: Target, guide: Guide, start: Array, rng: np.random.Generator
 ) -> list[tuple[Proposal, float]]:
-    rough = target.rough(trial := start[:TRIAL_POINTS, :-1])
-    propose = guide.proposal(rough, trial, rng)
-    return [(partial(_screened, propose, rough, rng), 1 - UNSCREENED), (propose, UNSCREENED)]
+    rough, steps = stand_in(target, guide.archive, rng), _FEWEST_STEPS
+    if isinstance(rough, Quadratic):
+        steps = int(np.clip(target.likelihood.cost**0.5 / 50, _FEWEST_STEPS, _MOST_STEPS))
+    propose = guide.proposal(rough, start[:TRIAL_POINTS, :-1], rng)
+    return [(partial(_screened, propose, rough, steps, rng), 1 - UNSCREENED), (propose, UNSCREENED)]
 
 
 def walk(target: Target, guide: Guide, start: Array, stream: list[int], *, draws: int, thin: int) -> Array:
     """The default sampler."""
     rng = np.random.default_rng(stream)
-    return run_moves(target, start, _proposals(target, guide, start, rng), rng, draws=draws, thin=thin)
+    return run_moves(target, start, default_proposals(target, guide, start, rng), rng, draws=draws, thin=thin)
 
 
 def walk_at_random(
@@ -131,37 +141,3 @@ def walk_at_random(
 
     proposals = [(partial(propose, usual / shorter), weight) for shorter, weight in ((1, 2), (2, 2), (8, 1))]
     return run_moves(target, start, proposals, rng, draws=draws, thin=thin)
-
-
-def resample(weights: Array, count: int, rng: np.random.Generator) -> Array:
-    """Rising indices, each as often as its weight calls for, to within one."""
-    return np.searchsorted(weights.cumsum()[:-1] / weights.sum(), (rng.random() + np.arange(count)) / count)
-
-
-def _weight_surplus(rise: float, density: Array) -> float:
-    """The effective share of a population that is reweighted by exp(rise density), less one half."""
-    return float(1 / (softmax(rise * density) ** 2).sum() / len(density) - 0.5)
-
-
-def anneal(target: Target, count: int, stream: list[int]) -> Array:
-    """Walkers, shape (count, D + 1), that sequential Monte Carlo carries from the prior to the posterior.
-
-    Walkers started in the prior get stuck far from a narrow posterior, and ones started at a peak miss the
-    other peaks.
-    """
-    rng, power = np.random.default_rng(stream), 0.0
-    points = rng.random((count, target.prior.size))
-    density = target(points).clip(min=-1e200)
-    while power < 1:
-        rise = 1 - power
-        if _weight_surplus(rise, density) < 0:
-            rise = np.exp(
-                brentq(lambda ln, d: _weight_surplus(np.exp(ln), d), -600, np.log(rise), (density,))
-            )
-        power = min(power + rise, 1.0)
-        chosen = rng.permutation(resample(softmax(rise * density), count, rng))
-        tempered, start = replace(target, power=power), np.column_stack([points, power * density])[chosen]
-        screened = _proposals(tempered, Guide.fit(start[:, :-1], 3), start, rng)[:1]
-        end = run_moves(tempered, start, screened, rng)[:, 0]
-        points, density = end[:, :-1], end[:, -1] / power
-    return np.column_stack([points, density])

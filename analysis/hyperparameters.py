@@ -25,7 +25,7 @@ _JITTER = 1e-13
 """Times the amplitude. It is added to the diagonal, so that a nugget of zero can be factorised."""
 
 _BOUNDS = (1e-4, 1e3), (0.03, 100.0), (1e-7, 2.0), (1e-3, 1e3), (1e-6, 1e3)
-_STARTS = (2.0, 0.1), (0.6, 0.01), (0.15, 0.01)
+_STARTS = (2.0, 0.1), (0.6, 0.01), (0.15, 0.01), (0.05, 0.01)
 """(length, nugget), from a smooth and noisy function to a wiggly and exact one."""
 _LENGTH_SCATTER = 1.0
 """The prior's standard deviation of ln l_d around their mean. It keeps few runs from overfitting them."""

@@ -74,13 +74,29 @@ class Likelihood:
             return np.concatenate([self(points[i : i + at_once]) for i in range(0, len(points), at_once)])
         return self._terms(points, *self.predictor.component_moments(self._inputs(points)))[0]
 
+    def _explain(self, variances: Array, residual: Array, weights: Array, matrix: Array) -> tuple[Array, ...]:
+        """Woodbury's inverse; the components' likeliest pulls; and the residual that those leave."""
+        inverse, sd = np.linalg.inv(matrix), np.sqrt(variances)
+        pulls = (inverse @ (sd * ((weights * residual) @ self.basis.T))[..., None])[..., 0]
+        return inverse, pulls, residual - (sd * pulls) @ self.basis
+
+    def residuals(self, points: Array) -> tuple[Array, Array]:
+        """See `Target.residuals`."""
+        means, variances = self.predictor.component_moments(self._inputs(points))
+        value, residual, weights, matrix = self._terms(points, means, variances)
+        _, pulls, left = self._explain(variances, residual, weights, matrix)
+        residuals = np.hstack([pulls, np.sqrt(weights) * left])
+        return value + 0.5 * np.vecdot(residuals, residuals), residuals
+
     def gradient(self, points: Array) -> tuple[Array, Array]:
         """The log density at some points, and its gradient."""
         means, variances, means_by_x, variances_by_x = self.predictor.linearise(self._inputs(points))
         value, residual, weights, matrix = self._terms(points, means, variances)
-        inverse, sd, components = np.linalg.inv(matrix), np.sqrt(variances), self.predictor.components
-        misses = sd * (inverse @ (sd * ((weights * residual) @ self.basis.T))[..., None])[..., 0]
-        solved = weights * (residual - misses @ self.basis)  # The covariance's inverse times the residual.
+        inverse, _, left = self._explain(variances, residual, weights, matrix)
+        solved, components = (
+            weights * left,
+            self.predictor.components,
+        )  # The inverse covariance times the residual.
         by_means = solved @ self.response.T
         if self.rows is not None:
             slope = components.transform.slope(components.mean + means @ components.basis)[:, self.rows]
@@ -89,7 +105,7 @@ class Likelihood:
         gradient = (by_means[:, None] @ means_by_x + 0.5 * by_variances[:, None] @ variances_by_x)[:, 0]
         if self.discrepancy is None:
             return value, gradient
-        spread = sd[..., None] * self.basis
+        spread = np.sqrt(variances)[..., None] * self.basis
         diagonal = weights - weights**2 * (spread * (inverse @ spread)).sum(axis=1)
         return value, np.column_stack([gradient, points[:, -1] * ((solved**2 - diagonal) @ self.discrepancy)])
 

@@ -8,8 +8,9 @@ from functools import partial
 import numpy as np
 
 from littlebang.analysis.arrays import Array
-from littlebang.analysis.ensemble import TRIAL_POINTS, UNSCREENED, run_moves
-from littlebang.analysis.target import Target, from_probit, to_probit
+from littlebang.analysis.ensemble import UNSCREENED, covariance_root, run_moves
+from littlebang.analysis.stand_ins import TRIAL_POINTS, StandIn, stand_in
+from littlebang.analysis.target import Target, from_probit, in_probits, to_probit
 
 _MOST_DOUBLINGS = 8
 _DIVERGENT = 1000.0
@@ -26,13 +27,12 @@ def _turns(total: Array, first: Array, last: Array) -> Array:
 class _Dynamics:
     """Motion in probits. A state, shape (chains, 3, D), is a position, a whitened momentum and a force."""
 
-    def __init__(self, target: Target, factor: Array, rng: np.random.Generator) -> None:
+    def __init__(self, target: StandIn, factor: Array, rng: np.random.Generator) -> None:
         self._target, self._factor, self._rng = target, factor, rng
 
     def _force(self, probit: Array) -> tuple[Array, Array]:
-        value, gradient = self._target.gradient(from_probit(probit))
-        stretch = np.exp(-0.5 * probit**2) / np.sqrt(2 * np.pi)
-        return value - 0.5 * np.vecdot(probit, probit), (gradient * stretch - probit) @ self._factor
+        value, gradient = in_probits(self._target.gradient, probit)
+        return value, gradient @ self._factor
 
     def _leapfrog(self, state: Array, steps: Array) -> tuple[Array, Array]:
         """The next states, and minus their energies."""
@@ -91,18 +91,18 @@ class _Dynamics:
         return from_probit(position), float(acceptance.mean())
 
 
-def walk(target: Target, factor: Array, start: Array, stream: list[int], *, draws: int, thin: int) -> Array:
-    """Advance independent chains. `factor` is the root of the posterior's covariance in probits.
+def walk(target: Target, archive: Array, start: Array, stream: list[int], *, draws: int, thin: int) -> Array:
+    """Advance independent chains. An `archive` of earlier draws gives the mass matrix.
 
-    Most trajectories follow the rough density, and the true one then decides on their ends, as in `ensemble`.
+    Most trajectories follow a stand-in, and the true density then decides on their ends, as in `ensemble`.
     """
     rng, trial, step = np.random.default_rng(stream), start[:TRIAL_POINTS, :-1], 0.3
-    rough = target.rough(trial)
+    rough, factor = stand_in(target, archive, rng), covariance_root(to_probit(archive))
     for done in range(_TUNING_ROUNDS):
         acceptance = _Dynamics(rough, factor, rng).transition(trial, step)[1]
         step *= np.exp(3 * (acceptance - _ACCEPTANCE) / (1 + done / 4))
 
-    def propose(followed: Target, cube: Array) -> tuple[Array, Array]:
+    def propose(followed: StandIn, cube: Array) -> tuple[Array, Array]:
         new = _Dynamics(followed, factor, rng).transition(cube, step)[0]
         return new, followed(cube) - followed(new)
 

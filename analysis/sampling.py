@@ -6,16 +6,17 @@ number, their random streams and the lengths of the rounds are the same on any e
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from littlebang.analysis import ensemble, nuts
+from littlebang.analysis import ensemble, nuts, preconditioned
+from littlebang.analysis.annealing import populate
 from littlebang.analysis.arrays import Array, Progress, map_on
 from littlebang.analysis.diagnostics import effective_size, r_hat
-from littlebang.analysis.target import ENSEMBLES, Target, to_probit
+from littlebang.analysis.target import COSTLY, ENSEMBLES, Target
 
 MAX_R_HAT = 1.01
 EFFECTIVE_PER_WALKER = 15
@@ -23,10 +24,10 @@ EFFECTIVE_PER_WALKER = 15
 FEWEST_EFFECTIVE = 400
 """With fewer, R-hat says little."""
 
-_FEWEST_WALKERS = 32
+_FEWEST_WALKERS, _MOST_WALKERS = 32, 192
 _MOST_DRAWS_PER_EFFECTIVE = 12
-_PARTICLES, _FEW_PARTICLES, _COSTLY = 512, 192, 2e7
-"""Annealed per ensemble. A likelihood of more than `_COSTLY` operations gets few."""
+_SEARCH, _BRIEF_SEARCH = (512, 12), (192, 4)
+"""Annealed particles and climbs to a peak, per ensemble. A costly likelihood gets the brief search."""
 
 
 @dataclass(frozen=True)
@@ -47,11 +48,6 @@ class Samples:
         return self.walks[..., :-1].reshape(ENSEMBLES, -1, len(self.ess))
 
 
-def _root(points: Array) -> Array:
-    covariance = np.atleast_2d(np.cov(points.T))
-    return np.linalg.cholesky(covariance + np.diag(1e-12 * covariance.diagonal() + 1e-28))
-
-
 @dataclass(frozen=True)
 class _Chains:
     """A Markov chain method. `tune` turns draws into what its `walk` takes besides the target."""
@@ -65,9 +61,11 @@ class _Chains:
 
 _CHAINS = {
     "emcee": _Chains(ensemble.Guide.fit, ensemble.walk, 24, 150),
-    "metropolis": _Chains(_root, ensemble.walk_at_random, 400, 2000),
-    "nuts": _Chains(lambda cube: _root(to_probit(cube)), nuts.walk, 16, 60),
+    "metropolis": _Chains(ensemble.covariance_root, ensemble.walk_at_random, 400, 2000),
+    "nuts": _Chains(ensemble.archived, nuts.walk, 16, 60),
 }
+_CHAINS["pocomc"] = _CHAINS["emcee"]
+"""Its particles are correlated to an unknown degree, so chains go on from them until they pass the tests."""
 
 
 def _diagnose(walks: Array) -> tuple[float, float]:
@@ -90,7 +88,7 @@ class Sampling:
     max_steps: int
     executor: Executor | None = None
     quick: bool = False
-    """For one of many tests: anneal few particles, and trust walks a third as long."""
+    """For one of many tests: search briefly, and trust walks a third as long."""
 
     def _each(self, step: int, function: Callable[..., Array], *items: Any) -> list[Array]:
         streams = [[*self.stream, number, step] for number in range(ENSEMBLES)]
@@ -100,25 +98,31 @@ class Sampling:
         reliable = EFFECTIVE_PER_WALKER * ENSEMBLES * walkers // (3 if self.quick else 1)
         return max(self.effective_samples, FEWEST_EFFECTIVE, reliable)
 
-    def _judge(self, walks: Array, steps: int, evidence: tuple[float, float] | None = None) -> Samples:
+    def _judge(self, walks: Array, steps: int) -> Samples:
         ess, r_hats = np.transpose([_diagnose(draws) for draws in np.moveaxis(walks, 3, 0)[:-1]])
         converged = bool(ess.min() >= self._wanted(walks.shape[1]) and r_hats.max() < MAX_R_HAT)
-        return Samples(walks, ess, r_hats, steps, converged, evidence)
+        return Samples(walks, ess, r_hats, steps, converged)
 
-    def _next_goal(self, samples: Samples, most_growth: float) -> int:
+    def _next_goal(self, samples: Samples) -> int:
         lack = self._wanted(samples.walks.shape[1]) / max(samples.ess.min(), 1)
-        growth = np.clip(1.08 * lack, 1.15 if lack > 1 else 1.5, most_growth)
+        growth = np.clip(1.08 * lack, 1.15 if lack > 1 else 1.5, 2.5)
         return min(int(samples.steps * growth), self.max_steps)
 
-    def _chain_rounds(self, method: _Chains) -> Iterator[Samples]:
+    def _populations(self, sampler: str) -> tuple[list[Array], tuple[float, float] | None]:
+        """Where each ensemble starts, and the evidence if it comes with that."""
+        target = self.target
+        if sampler == "pocomc":
+            runs = np.array(self._each(0, partial(preconditioned.populate, target)))
+            return list(runs[:, :-1]), preconditioned.pooled_evidence(runs[:, -1])
+        particles, climbs = _BRIEF_SEARCH if self.quick or target.likelihood.cost > COSTLY else _SEARCH
+        return self._each(0, partial(populate, target, max(particles, 6 * target.prior.size), climbs)), None
+
+    def _rounds(self, method: _Chains, populations: list[Array]) -> Iterator[Samples]:
         target, size = self.target, self.target.prior.size
-        particles = _FEW_PARTICLES if self.quick or target.likelihood.cost > _COSTLY else _PARTICLES
-        particles = max(particles, 6 * size)
-        populations = np.array(self._each(0, partial(ensemble.anneal, target, particles)))
         walkers = self.effective_samples // (EFFECTIVE_PER_WALKER * ENSEMBLES)
-        walkers = max(min(walkers, _FEW_PARTICLES), _FEWEST_WALKERS)
+        walkers = max(min(walkers, _MOST_WALKERS), _FEWEST_WALKERS)
         most_draws = _MOST_DRAWS_PER_EFFECTIVE * self._wanted(walkers) // (ENSEMBLES * walkers)
-        starts, seen = list(populations[:, :walkers]), populations.reshape(-1, size + 1)
+        starts, seen = [population[:walkers] for population in populations], np.concatenate(populations)
         walks = np.empty((ENSEMBLES, walkers, 0, size + 1))
         steps, thin, goal = 0, 1, min(method.first_round, self.max_steps)
         while True:
@@ -134,27 +138,14 @@ class Sampling:
                 walks, thin = walks[:, :, (walks.shape[2] - 1) % 2 :: 2], 2 * thin
             samples = self._judge(walks[:, :, walks.shape[2] // 5 :], steps)
             yield samples
-            seen, goal = samples.walks.reshape(-1, size + 1), self._next_goal(samples, 2.5)
-
-    def _pocomc_rounds(self) -> Iterator[Samples]:
-        """A step is a particle. pocoMC cannot continue a run from arrays, so each round starts anew."""
-        from littlebang.analysis import preconditioned
-
-        goal = min(max(self._wanted(1) // 2, 1024), self.max_steps)
-        while True:
-            runs = np.array(self._each(goal, partial(preconditioned.run, self.target, goal)))
-            logs, errors = runs[:, -1, 0], runs[:, -1, -1]
-            error = max(np.sqrt(np.mean(errors**2)), logs.std(ddof=1)) / np.sqrt(ENSEMBLES)
-            evidence = float(np.logaddexp.reduce(logs) - np.log(ENSEMBLES)), float(error)
-            samples = self._judge(runs[:, None, :-1], goal, evidence)
-            yield samples
-            goal = min(max(self._next_goal(samples, 4), 2 * goal), self.max_steps)
+            seen, goal = samples.walks.reshape(-1, size + 1), self._next_goal(samples)
 
     def run(self, sampler: str = "emcee", progress: Progress = lambda done, total: None) -> Samples:
         wanted = self._wanted(1)
         progress(0, wanted)
-        for samples in self._pocomc_rounds() if sampler == "pocomc" else self._chain_rounds(_CHAINS[sampler]):
+        populations, evidence = self._populations(sampler)
+        for samples in self._rounds(_CHAINS[sampler], populations):
             progress(wanted if samples.converged else min(int(samples.ess.min()), wanted - 1), wanted)
             if samples.converged or samples.steps >= self.max_steps:
                 break
-        return samples
+        return replace(samples, evidence=evidence)

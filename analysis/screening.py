@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from littlebang.analysis.arrays import Array
+from littlebang.analysis.arrays import Array, some
 
 _WILD = 10.0
 """A value is wild this many times the width of its column's central 90% away from that interval."""
@@ -42,9 +42,9 @@ def screen(
 
     def blame(cells: Array, names: Sequence[str], cause: str) -> None:
         for run in np.flatnonzero(cells.any(axis=1)):
-            columns = np.flatnonzero(cells[run])
-            more = f" and {len(columns) - 1} more" * (len(columns) > 1)
-            causes[run] = causes[run] or f"{cause}: {names[columns[0]]}{more}"
+            causes[run] = (
+                causes[run] or f"{cause}: {some([names[i] for i in np.flatnonzero(cells[run]).tolist()], 1)}"
+            )
 
     blame(np.isnan(design), parameters, "a parameter is missing")
     blame(np.isnan(outputs), observables, "an output is missing")

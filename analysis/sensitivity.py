@@ -6,15 +6,15 @@ import numpy as np
 import xarray as xr
 from scipy.stats import qmc, sobol_indices
 
-from littlebang.analysis.arrays import Array
+from littlebang.analysis.arrays import Array, some
 from littlebang.analysis.predictor import Predictor
 from littlebang.analysis.priors import Prior
 from littlebang.analysis.settings import Parameter
 
-POINTS = 2048
+POINTS = 1024
 BEYOND_REACH = 2.0
 """Data count as out of reach this many errors beyond the range of the predictions."""
-_POINTS_FOR_SLOPES = 256
+_POINTS_FOR_SLOPES = 128
 _COLUMNS_AT_ONCE = 64
 
 
@@ -99,5 +99,5 @@ def doubts(surveyed: xr.Dataset) -> list[str]:
         return []
     return [
         f"No point of the prior comes within {BEYOND_REACH:g} errors of {len(names)} measurements: "
-        f"{', '.join(names[:5])}{', ...' * (len(names) > 5)}. Check their units, or widen the ranges."
+        f"{some(names)}. Check their units, or widen the ranges."
     ]

@@ -1,5 +1,6 @@
 """A posterior as the samplers see it: a log density in the unit cube, whose integral is the evidence."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
@@ -11,6 +12,8 @@ from littlebang.analysis.priors import Prior
 
 ENSEMBLES = 4
 """Independent runs of a sampler. Their number is fixed, so that the draws do not depend on the workers."""
+COSTLY = 2e7
+"""Operations per point of a likelihood, about a millisecond."""
 
 
 class LogLikelihood(Protocol):
@@ -22,6 +25,8 @@ class LogLikelihood(Protocol):
     def __call__(self, points: Array) -> Array: ...
 
     def gradient(self, points: Array) -> tuple[Array, Array]: ...
+
+    def residuals(self, points: Array) -> tuple[Array, Array]: ...
 
     def rough(self, points: Array) -> Self: ...
 
@@ -35,6 +40,21 @@ def from_probit(probit: Array) -> Array:
     return np.asarray(ndtr(probit))
 
 
+def within_cube(density: Callable[[Array], Array], cube: Array) -> Array:
+    """A log density where it is defined, and minus infinity elsewhere."""
+    values, inside = np.full(len(cube), -np.inf), ((cube >= 0) & (cube <= 1)).all(axis=1)
+    if inside.any():
+        values[inside] = density(cube[inside])
+    return np.where(np.isnan(values), -np.inf, values)
+
+
+def in_probits(gradient: Callable[[Array], tuple[Array, Array]], probit: Array) -> tuple[Array, Array]:
+    """A log density of the cube and its gradient, as those of the probits."""
+    value, slope = gradient(from_probit(probit))
+    normal = -0.5 * (probit**2 + np.log(2 * np.pi))
+    return value + normal.sum(axis=1), slope * np.exp(normal) - probit
+
+
 @dataclass(frozen=True)
 class Target:
     """Its density is raised to `power`."""
@@ -43,13 +63,16 @@ class Target:
     likelihood: LogLikelihood
     power: float = 1.0
 
+    def _inside(self, cube: Array) -> Array:
+        return self.power * (self.prior.weight(cube) + self.likelihood(self.prior.values(cube)))
+
     def __call__(self, cube: Array) -> Array:
-        density, inside = np.full(len(cube), -np.inf), ((cube >= 0) & (cube <= 1)).all(axis=1)
-        if len(cube := cube[inside]):
-            density[inside] = self.power * (
-                self.prior.weight(cube) + self.likelihood(self.prior.values(cube))
-            )
-        return np.where(np.isnan(density), -np.inf, density)
+        return within_cube(self._inside, cube)
+
+    def residuals(self, cube: Array) -> tuple[Array, Array]:
+        """Smooth functions, so that the log density is the first less half of the squares of the second."""
+        offsets, residuals = self.likelihood.residuals(self.prior.values(cube))
+        return self.power * (offsets + self.prior.weight(cube)), self.power**0.5 * residuals
 
     def rough(self, near: Array) -> Self:
         """A cheap stand-in around some points."""

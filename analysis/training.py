@@ -19,7 +19,7 @@ Count = int | float | None
 """So many components, or enough for that share of the variance, or as many as are worth having."""
 
 MOST_FACTOR_BYTES = 32e9
-_RUNS_FOR_CHOICE = 500
+_RUNS_FOR_CHOICE, _RUNS_FOR_MISSES = 250, 500
 _COMPONENTS_FOR_CHOICE = 10
 _MORE_COMPONENTS = 5
 _NEGLIGIBLE = 0.03
@@ -165,7 +165,7 @@ class Options:
         if scaling == "noise":
             return np.asarray(np.median(runs.noise(transform), axis=0))
         if scaling == "residual":
-            few = runs.some(_RUNS_FOR_CHOICE)
+            few = runs.some(_RUNS_FOR_MISSES)
             misses = rough_misses(
                 Inputs.over(runs.design, derive)(few.design), transform.forward(few.outputs)
             )
@@ -189,7 +189,7 @@ class Options:
 
     def choose(self, runs: Runs, trainer: Trainer) -> Iterator[tuple[Recipe, float]]:
         """Recipes and their `surprise`. Each differs in one respect from the best before it."""
-        few = runs.some(_RUNS_FOR_CHOICE)
+        few = runs.some(max(_RUNS_FOR_CHOICE, 15 * runs.design.shape[1]))
         start: dict[str, Any] = {
             "derive": self.derivations[0],
             "transform": self.transforms[0],

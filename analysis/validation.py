@@ -3,8 +3,9 @@
 import numpy as np
 import xarray as xr
 
-from littlebang.analysis.arrays import Array
+from littlebang.analysis.arrays import Array, some
 from littlebang.analysis.components import Components
+from littlebang.analysis.transforms import Transform
 
 SCORES = ("rms_error", "r2", "rms_pull", "coverage", "E", "H", "B")
 OUTLYING_PULL, OUTLYING_RMS_PULL = 6.0, 3.0
@@ -12,7 +13,7 @@ OUTLYING_PULL, OUTLYING_RMS_PULL = 6.0, 3.0
 LEAST_COVERAGE = 0.85
 
 
-def score(outputs: xr.DataArray, predicted: Array, sd: Array) -> xr.Dataset:
+def score(outputs: xr.DataArray, predicted: Array, sd: Array, transform: Transform) -> xr.Dataset:
     """Predictions of `outputs`, by point and observable; `SCORES` per observable; outlying points.
 
     `r2` is the share of the variance that is explained. A pull is the miss in predicted standard deviations.
@@ -26,7 +27,14 @@ def score(outputs: xr.DataArray, predicted: Array, sd: Array) -> xr.Dataset:
     miss, variance = runs["predicted"] - outputs, ((outputs - outputs.mean("point")) ** 2).mean("point")
     pull = miss / runs["sd"].where(runs["sd"] > 0)
     square_error, rms_pull = (miss**2).mean("point"), (pull**2).mean("point") ** 0.5
-    run_pull, worst_pull = np.sqrt((pull**2).mean("observable")), abs(pull).fillna(0.0).max("observable")
+    # Outlying runs are judged where the emulator's errors are normal.
+    centre = transform.forward(predicted)
+    stretched = (transform.measured(outputs.values, centre)[0] - centre) * transform.slope(centre)
+    own_pull = outputs.copy(data=stretched) / runs["sd"].where(runs["sd"] > 0)
+    run_pull, worst_pull = (
+        (own_pull**2).mean("observable") ** 0.5,
+        abs(own_pull).fillna(0.0).max("observable"),
+    )
     return runs.assign(
         rms_error=np.sqrt(square_error),
         r2=1 - square_error / variance.where(rms_pull.notnull() & (variance > 0)),
@@ -51,9 +59,9 @@ def doubts(scores: xr.Dataset, runs: str) -> list[str]:
             "posteriors may be too narrow. Add training runs."
         )
     if outlying := scores["point"].values[scores["outlying"].values].tolist():
-        listed = ", ".join(map(str, outlying[:8])) + ", ..." * (len(outlying) > 8)
         found.append(
-            f"{len(outlying)} of the {count} {runs} lie far from the emulator, at point {listed}. They are "
+            f"{len(outlying)} of the {count} {runs} lie far from the emulator, at point "
+            f"{some(outlying, 8)}. They are "
             "kept; check whether they failed."
         )
     return found

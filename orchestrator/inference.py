@@ -161,17 +161,18 @@ def emulate(campaign: Campaign, store: Store, executor: Executor, progress: Prog
     except ValueError as error:
         raise CampaignError(f"The emulator cannot be trained. {error}") from error
 
+    transform = predictor.components.transform
     groups = {
         "model": predictor.to_dataset(parameters=list(campaign.parameters), observables=campaign.names),
-        "leave_one_out": score(training["outputs"], *predictor.leave_one_out()),
+        "leave_one_out": score(training["outputs"], *predictor.leave_one_out(), transform),
     }
     warnings = doubts(groups["leave_one_out"], "training runs")
     if held_out.sizes["point"]:
-        groups["validation"] = score(held_out["outputs"], *predictor.moments(held_out["design"].values))
+        groups["validation"] = score(
+            held_out["outputs"], *predictor.moments(held_out["design"].values), transform
+        )
         warnings += doubts(groups["validation"], "validation runs")
-    refused = np.isin(estimator.transforms, ("log", "sqrt")) & (
-        predictor.components.transform.names == "none"
-    )
+    refused = np.isin(estimator.transforms, ("log", "sqrt")) & (transform.names == "none")
     if refused.any():
         warnings.append(
             f"{refused.sum()} observables, such as {campaign.names[refused.argmax()]}, are not positive in "

@@ -78,8 +78,9 @@ def compare_reruns(campaign: Campaign, name: str, store: Store, runs: "xr.Datase
     from littlebang.analysis.validation import doubts, score
 
     runs = runs.assign_coords(point=np.arange(runs.sizes["point"]))
-    moments = inference.restore(store.load("emulator")).moments(runs["design"].values)
-    scores = score(runs["outputs"], *moments).assign(design=runs["design"])
+    predictor = inference.restore(store.load("emulator"))
+    moments = predictor.moments(runs["design"].values)
+    scores = score(runs["outputs"], *moments, predictor.components.transform).assign(design=runs["design"])
     warnings, failures = doubts(scores, f"reruns of {name!r}"), runs.attrs["failures"]
     if failures:
         warnings.append(f"{int((~runs['usable']).sum())} reruns of {name!r} failed: {failures[0]['cause']}")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from littlebang.analysis.arrays import some
 from littlebang.analysis.components import varies
 from littlebang.analysis.screening import screen
 from littlebang.analysis.settings import Parameter
@@ -24,10 +25,6 @@ if TYPE_CHECKING:
 RUN_COLUMNS = ("run", "run_id", "id", "idx", "index", "point", "design_point", "")
 """What a column that numbers or names the runs may be called. pandas leaves it without a name."""
 _MOST_LISTED = 200
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:5]) + f" and {len(names) - 5} more" * (len(names) > 5)
 
 
 def _run_names(table: Table, column: str) -> list[str]:
@@ -122,7 +119,7 @@ def _read_part(
     ]
     if extra and files[0] != files[1]:
         notes.append(
-            f"In {table.path.name}, {_some(extra)} changes from run to run but is not under [parameters]. "
+            f"In {table.path.name}, {some(extra)} changes from run to run but is not under [parameters]. "
             "The emulator takes its effect for noise."
         )
     if files[2] and (bad := np.count_nonzero(~(errors[usable] >= 0))):
@@ -157,7 +154,7 @@ def _remarks(
     }
     for words, mask in columns.items():
         if mask.any():
-            notes.append(f"These outputs {words}: {_some(np.array(names)[mask].tolist())}.")
+            notes.append(f"These outputs {words}: {some(np.array(names)[mask].tolist())}.")
     return notes
 
 
@@ -231,7 +228,7 @@ def read_training_set(
         worst = np.isnan(first.outputs).sum(axis=0)
         hint = f" {names[worst.argmax()]!r} is missing in {worst.max()} of them." * bool(worst.max())
         raise InputError(
-            f"{places[failed[0]]}: {causes[failed[0]]}. In all, {len(failed)} of {training.sum()} training runs "
+            f"{places[failed[0]]}: {causes[failed[0]]}. {len(failed)} of {training.sum()} training runs "
             f"cannot be used.{hint} Mend the runs, or remove an observable that fails from the data table."
         )
 

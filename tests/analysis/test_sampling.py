@@ -3,26 +3,64 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import xarray as xr
-from scipy import signal, stats
+from scipy import signal, special, stats
 
-from littlebang.analysis.calibration import calibrate
 from littlebang.analysis.diagnostics import effective_size, r_hat
-from littlebang.analysis.emulator import Emulator
-from littlebang.analysis.likelihood import Prior
-from littlebang.analysis.sampling import sample_posterior
-from littlebang.analysis.settings import CalibrationSettings, Parameter
+from littlebang.analysis.evidence import bridge_evidence, highest_point
+from littlebang.analysis.priors import Prior
+from littlebang.analysis.sampling import Sampling
+from littlebang.analysis.settings import Parameter
+from littlebang.analysis.target import Target
 
-SQUARE = Prior([Parameter(min=0, max=1)] * 2)
-
-
-def sample(likelihood, **options):
-    return sample_posterior(
-        SQUARE, likelihood, **{"seed": 1, "effective_samples": 3000, "max_steps": 20_000} | options
-    )
+SAMPLERS = ["emcee", "metropolis", "nuts", "pocomc"]
+UNIT = Parameter(min=0, max=1)
 
 
-def at_the_edge(x):
-    return -0.5 * ((x[:, 0] / 0.1) ** 2 + ((x[:, 1] - 0.3) / 1e-5) ** 2)
+class Normals:
+    """A normalised sum of normal densities, each given as (weight, mean, covariance)."""
+
+    cost = 0
+
+    def __init__(self, *parts, blur=1.0):
+        self.parts, self.blur = parts, blur
+        self._terms = [
+            (w, np.array(m), np.linalg.inv(c), np.linalg.slogdet(2 * np.pi * c)[1]) for w, m, c in parts
+        ]
+
+    def gradient(self, x):
+        slopes = np.array([(mean - x) @ precision for _, mean, precision, _ in self._terms])
+        logs = [
+            np.log(w) + 0.5 * (np.vecdot(s, x - m) - det)
+            for s, (w, m, _, det) in zip(slopes, self._terms, strict=True)
+        ]
+        return np.logaddexp.reduce(logs), (special.softmax(logs, axis=0)[..., None] * slopes).sum(axis=0)
+
+    def __call__(self, x):
+        return self.gradient(x)[0]
+
+    def residuals(self, x):
+        return self(x), np.zeros((len(x), 1))
+
+    def rough(self, x):
+        return Normals(*((weight, mean, self.blur * covariance) for weight, mean, covariance in self.parts))
+
+
+def sample(likelihood, sampler="emcee", **options):
+    if sampler == "pocomc":
+        pytest.importorskip("pocomc", reason="the extra pocomc is not installed")
+    target = Target(Prior([UNIT] * len(likelihood.parts[0][1])), likelihood)
+    options = {"stream": (1,), "effective_samples": 2000, "max_steps": 20_000} | options
+    return target, Sampling(target=target, **options).run(sampler)
+
+
+def check(target, samples, marginals, log_evidence):
+    assert samples.converged
+    assert samples.ess.min() >= 2000
+    assert samples.r_hat.max() < 1.01
+    for draws, cdf in zip(samples.cube.T, marginals, strict=True):
+        assert stats.kstest(draws.ravel(), cdf).statistic < 1.95 / 2000**0.5  # the 0.1% level
+    found, error = samples.evidence or bridge_evidence(target, samples.walks, np.random.default_rng(0))
+    assert abs(found - log_evidence) < 3.3 * error < 0.15
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")
@@ -37,58 +75,38 @@ def test_diagnostics_agree_with_arviz_and_with_an_autoregressive_process():
         assert effective_size(chains) == pytest.approx(float(arviz.ess(dataset)["x"]), rel=0.02)
 
 
-def test_a_narrow_posterior_against_the_edge_of_the_prior():
-    samples = sample(at_the_edge)
-    assert samples.converged
-    assert samples.ess.min() >= 3000
-    assert samples.r_hat.max() < 1.01
-    for draws, exact in zip(samples.draws.T, [stats.halfnorm(0, 0.1), stats.norm(0.3, 1e-5)], strict=True):
-        assert stats.kstest(draws.ravel(), exact.cdf).statistic < 1.63 / 3000**0.5  # the 1% level
+@pytest.mark.parametrize("sampler", SAMPLERS)
+def test_a_correlated_posterior_against_the_edge_of_the_prior_with_a_poor_stand_in(sampler):
+    sd, mean = np.array([0.1, 0.05, 1e-3]), [0, 0.4, 0.7]
+    covariance = np.array([[1, 0, 0], [0, 1, 0.95], [0, 0.95, 1]]) * np.outer(sd, sd)
+    target, samples = sample(Normals((1, mean, covariance), blur=1.6), sampler)
+    marginals = [stats.halfnorm(0, 0.1).cdf, stats.norm(0.4, 0.05).cdf, stats.norm(0.7, 1e-3).cdf]
+    check(target, samples, marginals, np.log(0.5))
+    assert np.corrcoef(np.concatenate(samples.cube).T)[1, 2] == pytest.approx(0.95, abs=0.007)
+    np.testing.assert_allclose((highest_point(target, samples.walks) - mean) / sd, 0, atol=0.01)
 
 
-def test_separate_modes_get_their_weights():
-    def two_peaks(x):
-        first, second = (-0.5 * (((x - centre) / 0.02) ** 2).sum(axis=1) for centre in (0.2, 0.8))
-        return np.logaddexp(np.log(0.3) + first, np.log(0.7) + second)
-
-    samples = sample(two_peaks, effective_samples=100)
-    assert samples.converged
-    assert (samples.draws[..., 0] < 0.5).mean() == pytest.approx(0.3, abs=0.03)
+@pytest.mark.parametrize(("sampler", "size"), [("emcee", 2), ("emcee", 8), ("pocomc", 2)])
+def test_separate_modes_of_different_widths_get_their_weights(sampler, size):
+    modes = [(0.2, 0.2, 0.015), (0.8, 0.75, 0.025)]
+    target, samples = sample(Normals(*((w, [m] * size, sd**2 * np.eye(size)) for w, m, sd in modes)), sampler)
+    check(target, samples, [lambda x: sum(w * stats.norm.cdf(x, m, sd) for w, m, sd in modes)] * size, 0.0)
 
 
-def test_a_short_run_is_unconverged_and_the_same_on_any_executor():
-    serial = sample(at_the_edge, max_steps=40)
+def test_a_needle_and_a_thin_ridge_across_the_whole_prior():
+    along, across = np.array([1, 1, 0]) / 2**0.5, np.array([1, -1, 0]) / 2**0.5
+    covariance = 100**2 * np.outer(along, along) + 1e-8 * np.outer(across, across) + np.diag([0, 0, 1e-10])
+    target, samples = sample(Normals((1, [0.5, 0.5, 0.3], covariance)))
+    marginals = [stats.uniform.cdf, stats.uniform.cdf, stats.norm(0.3, 1e-5).cdf]
+    check(target, samples, marginals, np.log(2**0.5 * stats.norm.pdf(0, 0, 100)))
+
+
+@pytest.mark.parametrize("sampler", SAMPLERS[:3])
+def test_a_short_run_is_unconverged_and_the_same_on_any_executor(sampler):
+    likelihood, options = Normals((1, [0.5], np.eye(1) * 0.01)), {"max_steps": 20, "effective_samples": 10**5}
+    serial = sample(likelihood, sampler, **options)[1]
     with ThreadPoolExecutor(3) as executor:
         np.testing.assert_array_equal(
-            sample(at_the_edge, max_steps=40, executor=executor).draws, serial.draws
+            sample(likelihood, sampler, **options, executor=executor)[1].walks, serial.walks
         )
-    assert (serial.converged, serial.steps) == (False, 40)
-
-
-def test_a_linear_model_gives_the_closed_form_posterior():
-    rng = np.random.default_rng(0)
-    slopes = np.array([[1, 0.8], [1, 1.2], [0.3, -0.1], [5, 0]])
-    x = rng.uniform(-2, 2, (40, 2))
-    parameters = {
-        "a": Parameter(min=-2, max=2),
-        "b": Parameter(min=-2, max=2, prior="normal", mean=0.4, sd=0.3),
-    }
-    values, covariance = np.array([0.3, 0.1, 0.2, 99]), 0.04 * (0.5 * np.eye(4) + 0.5)
-    tree = calibrate(
-        Emulator().fit(x, x @ slopes.T),
-        parameters,
-        CalibrationSettings(effective_samples=4000, error_scale=0.5),
-        values=xr.DataArray(values, coords={"observable": list("wxyz")}),
-        covariance=covariance,
-        used=np.array([True, True, True, False]),
-        seed=1,
-    )
-    weighted = slopes[:3].T @ np.linalg.inv(0.25 * covariance[:3, :3])
-    spread = np.linalg.inv(weighted @ slopes[:3] + np.diag([0, 0.3**-2]))
-    mean = spread @ (weighted @ values[:3] + [0, 0.4 / 0.3**2])
-    draws = np.array([tree["posterior"][name].values.ravel() for name in parameters])
-    sd = np.sqrt(spread.diagonal())
-    np.testing.assert_allclose((draws.mean(axis=1) - mean) / sd, 0, atol=0.05)
-    np.testing.assert_allclose(np.cov(draws), spread, rtol=0.07)
-    np.testing.assert_allclose((tree["summary"]["q95"] - mean) / sd, 1.645, atol=0.1)
-    np.testing.assert_allclose(tree["predictions"]["pull"][:3], (slopes @ mean - values)[:3] / 0.1, atol=0.1)
+    assert (serial.converged, serial.steps) == (False, 20)

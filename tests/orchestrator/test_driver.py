@@ -233,3 +233,36 @@ def test_a_script_needs_no_main_guard(study):
     (study.folder / "script.py").write_text(script)
     subprocess.run([sys.executable, "script.py"], cwd=study.folder, check=True, timeout=120)
     assert len(study.calls()) == 29
+
+
+def test_fixed_and_log_uniform_parameters_shape_the_design(study):
+    study.edit(
+        "x = { min = 0, max = 1 }", 'x = { min = 1e-4, max = 1, prior = "log-uniform" }\nz = { value = 3 }'
+    )
+    results = api.run(study.file, until="emulate", workers=1, quiet=True)
+    design = results.table("design")
+    assert (design["z"] == 3).all()
+    assert np.histogram(np.log10(design["x"][:16]), range(-4, 1))[0].tolist() == [4] * 4
+    assert api.predict(study.out, {"x": 0.01, "y": 0.5})["sum"][0] == pytest.approx(0.51, abs=0.02)
+
+
+def test_the_model_runs_again_at_the_posterior_and_only_once(study):
+    study.edit("# MORE", "assert not (HERE / 'broken').exists()", "model.py")
+    study.add("[calibration.all]\nrerun = 3")
+    study.simulate()
+    (study.folder / "broken").touch()
+    assert api.run(study.file, workers=1, quiet=True).rerun().attrs["usable"] == 0
+    assert "3 reruns of 'all' failed" in "".join(study.status().warnings)
+    (study.folder / "broken").unlink()
+    before = len(study.calls())
+    study.edit("rerun = 3", "rerun = 5")
+    results = api.run(study.file, workers=1, quiet=True, retry_failed=True)
+    rerun = results.rerun()
+    x, y = rerun["design"].values.T
+    assert np.isin(x, results.posterior()["x"]).all()
+    np.testing.assert_allclose(rerun["simulated"].sel(observable="difference"), x - y)
+    np.testing.assert_allclose(rerun["predicted"], rerun["simulated"], atol=0.02)
+    assert "The model at the posterior" in (study.out / "report.html").read_text()
+    api.run(study.file, workers=1, quiet=True)
+    assert len(study.calls()) - before == 5
+    assert len(results.table("design")) == 24

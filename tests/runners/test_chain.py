@@ -7,8 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from littlebang.runners.formulas import Formula
+from littlebang.runners.hydro.stage import Hydro
 from littlebang.runners.model import ModelInputError, Request
 from littlebang.runners.registry import load_model
+from littlebang.runners.settings import substitute
 
 EXAMPLE = files("littlebang.examples") / "novak2013"
 NOVAK = tomllib.loads((EXAMPLE / "campaign.toml").read_text())
@@ -179,3 +182,27 @@ def test_bad_input_is_refused_with_its_place(row, table, message):
 def test_one_file_is_one_class(tmp_path):
     with pytest.raises(ModelInputError, match=r"line 3: .*one file"):
         chain([YIELD, YIELD | {"cent_max": 70}], **blob(tmp_path / "a.npz", 30)).check({})
+
+
+@pytest.mark.parametrize(
+    "bulk",
+    [
+        {"form": "cauchy", "max": "{a}", "t0": "{b}"},
+        {"form": "peak", "norm": "{a}", "t0": "{b}"},
+        {"form": "gaussian", "max": "{a}", "energy": "{b}", "width_below": 0.1, "width_above": 0.2},
+    ],
+)
+def test_the_viscosities_are_offered_as_functions_of_the_parameters(bulk):
+    point = {"a": 0.1, "b": 0.17, "c-d": -0.3}
+    table = {
+        "switch_temperature": "{b}",
+        "shear": {"form": "linear", "min": 0.2, "slope": "{c-d}"},
+        "bulk": bulk,
+    }
+    functions, hydro = chain([YIELD], hydro=table).functions(point), Hydro(**substitute(table, point))
+    assert [(f.parameters, f.keep) for f in functions.values()] == [({"c-d"}, []), ({"a", "b"}, ["b"])]
+    for function, viscosity in zip(functions.values(), (hydro.shear, hydro.bulk), strict=True):
+        x = np.linspace(function.min, function.max, 30)
+        np.testing.assert_array_equal(
+            Formula(function.formula)(point | {function.variable: x}), viscosity(x, x)
+        )
