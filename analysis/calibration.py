@@ -88,7 +88,7 @@ def calibrate(
         )
 
     rng = np.random.default_rng([seed, 4])
-    evidence = samples.evidence or bridge_evidence(target, samples.walks, rng, executor)
+    evidence = bridge_evidence(target, samples.walks, rng, executor)
     peak = prior.values(highest_point(target, samples.walks, executor)[None])
     errors = values.copy(data=np.sqrt(problem.covariance.diagonal()))
     data = xr.Dataset({"value": values, "error": errors, "used": values.copy(data=problem.used)})

@@ -7,11 +7,11 @@ from littlebang.analysis.arrays import Array
 from littlebang.analysis.target import Target
 
 _PARTICLES = 1024
-_TRAINING = {"epochs": 30, "learning_rate": 3e-3}
+_TRAINING = {"train_frequency": 2, "train_config": {"epochs": 20, "learning_rate": 3e-3}}
 
 
 def populate(target: Target, stream: list[int]) -> Array:
-    """One run's particles at equal weight, as rows of a walk. A last row has ln(evidence) and its error."""
+    """One run's particles at equal weight, as rows of a walk."""
     import pocomc
     import torch
     import zuko
@@ -22,17 +22,8 @@ def populate(target: Target, stream: list[int]) -> Array:
     torch.manual_seed(seed)
     # pocoMC's own flows take a pass per parameter to invert, which is most of its time. Couplings take two.
     flow = zuko.flows.NSF(size, transforms=4, passes=2, randperm=size > 2, hidden_features=[64, 64])
-    sampler = pocomc.Sampler(
-        prior, target, vectorize=True, random_state=seed, flow=flow, train_config=_TRAINING
-    )
-    sampler.run(n_total=_PARTICLES, progress=False)
+    sampler = pocomc.Sampler(prior, target, vectorize=True, random_state=seed, flow=flow, **_TRAINING)
+    # Its own estimate of the evidence is only as good as the flow, and its error does not show that.
+    sampler.run(n_total=_PARTICLES, n_evidence=0, progress=False)
     cube, weights, density, _ = sampler.posterior(trim_importance_weights=False)
-    chosen, (evidence, error) = rng.permutation(resample(weights, _PARTICLES, rng)), sampler.evidence()
-    return np.vstack([np.column_stack([cube, density])[chosen], [evidence] * size + [error]])
-
-
-def pooled_evidence(last_rows: Array) -> tuple[float, float]:
-    """The runs' mean. Its error comes from their own errors, or from their scatter if that is larger."""
-    logs, errors = last_rows[:, 0], last_rows[:, -1]
-    error = max(np.sqrt(np.mean(errors**2)), logs.std(ddof=1)) / np.sqrt(len(logs))
-    return float(np.logaddexp.reduce(logs) - np.log(len(logs))), float(error)
+    return np.column_stack([cube, density])[rng.permutation(resample(weights, _PARTICLES, rng))]

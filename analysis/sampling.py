@@ -6,7 +6,7 @@ number, their random streams and the lengths of the rounds are the same on any e
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -39,8 +39,6 @@ class Samples:
     r_hat: Array
     steps: int
     converged: bool
-    evidence: tuple[float, float] | None = None
-    """Its logarithm and the error of that, if the sampler gives them."""
 
     @property
     def cube(self) -> Array:
@@ -108,14 +106,13 @@ class Sampling:
         growth = np.clip(1.08 * lack, 1.15 if lack > 1 else 1.5, 2.5)
         return min(int(samples.steps * growth), self.max_steps)
 
-    def _populations(self, sampler: str) -> tuple[list[Array], tuple[float, float] | None]:
-        """Where each ensemble starts, and the evidence if it comes with that."""
+    def _populations(self, sampler: str) -> list[Array]:
+        """Where each ensemble starts."""
         target = self.target
         if sampler == "pocomc":
-            runs = np.array(self._each(0, partial(preconditioned.populate, target)))
-            return list(runs[:, :-1]), preconditioned.pooled_evidence(runs[:, -1])
+            return self._each(0, partial(preconditioned.populate, target))
         particles, climbs = _BRIEF_SEARCH if self.quick or target.likelihood.cost > COSTLY else _SEARCH
-        return self._each(0, partial(populate, target, max(particles, 6 * target.prior.size), climbs)), None
+        return self._each(0, partial(populate, target, max(particles, 6 * target.prior.size), climbs))
 
     def _rounds(self, method: _Chains, populations: list[Array]) -> Iterator[Samples]:
         target, size = self.target, self.target.prior.size
@@ -143,9 +140,8 @@ class Sampling:
     def run(self, sampler: str = "emcee", progress: Progress = lambda done, total: None) -> Samples:
         wanted = self._wanted(1)
         progress(0, wanted)
-        populations, evidence = self._populations(sampler)
-        for samples in self._rounds(_CHAINS[sampler], populations):
+        for samples in self._rounds(_CHAINS[sampler], self._populations(sampler)):
             progress(wanted if samples.converged else min(int(samples.ess.min()), wanted - 1), wanted)
             if samples.converged or samples.steps >= self.max_steps:
                 break
-        return replace(samples, evidence=evidence)
+        return samples

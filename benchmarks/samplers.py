@@ -33,7 +33,7 @@ def sample(label: str, problem: Problem, values: np.ndarray, sampler: str, effec
     samples, seconds = timed(
         Sampling(target=target, stream=(1,), effective_samples=effective, max_steps=10**6).run, sampler
     )
-    evidence = samples.evidence or timed(bridge_evidence, target, samples.walks, np.random.default_rng(1))[0]
+    evidence = timed(bridge_evidence, target, samples.walks, np.random.default_rng(1))[0]
     show(f"{sampler}, {label}", samples.ess.min(), seconds, "ln Z = {:.2f} +- {:.2f}".format(*evidence))
     return samples
 

@@ -59,7 +59,7 @@ def check(target, samples, marginals, log_evidence):
     assert samples.r_hat.max() < 1.01
     for draws, cdf in zip(samples.cube.T, marginals, strict=True):
         assert stats.kstest(draws.ravel(), cdf).statistic < 1.95 / 2000**0.5  # the 0.1% level
-    found, error = samples.evidence or bridge_evidence(target, samples.walks, np.random.default_rng(0))
+    found, error = bridge_evidence(target, samples.walks, np.random.default_rng(0))
     assert abs(found - log_evidence) < 3.3 * error < 0.15
 
 

@@ -19,7 +19,7 @@ def test_a_point_with_one_failed_task_stays_out_of_training(pieces):
     broken = runs["design"].sel(parameter="x").values > 0.75
     np.testing.assert_array_equal(runs["usable"], ~broken)
     assert np.isnan(runs["outputs"][broken]).all()
-    assert len(results.emulator().x_) == 18
+    assert len(results.emulator().predictor_.design) == 18
     status = api.status(pieces.out)
     assert Counter((f.task, f.cause) for f in status.failures) == {("event 1", "the fluid left the grid"): 7}
     assert status.warnings[0].startswith("6 of 24 training points and 1 of 4 validation points failed")
