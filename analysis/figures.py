@@ -32,6 +32,15 @@ def safe_label(text: str) -> str:
     return text
 
 
+def parameter_label(name: str, parameter: Parameter) -> str:
+    """Its label, or its name in lines that fit a panel."""
+    return (
+        safe_label(parameter.label)
+        if parameter.label
+        else "\n".join(textwrap.wrap(name.replace("_", " "), 18)).replace(" ", "_")
+    )
+
+
 def name_rows(axes: Axes, names: Sequence[str]) -> None:
     """Name every row, or every so many if there are more than `ROWS_PER_FIGURE`."""
     rows = range(0, len(names), math.ceil(len(names) / ROWS_PER_FIGURE))
@@ -57,7 +66,7 @@ def posterior_figure(posterior: xr.Dataset, parameters: Mapping[str, Parameter])
         import corner
 
     draws = np.column_stack([posterior[name].values.ravel() for name in parameters])
-    labels = [safe_label(parameter.label or name) for name, parameter in parameters.items()]
+    labels = [parameter_label(name, parameter) for name, parameter in parameters.items()]
     ranges = []
     for column, parameter in zip(draws.T, parameters.values(), strict=True):
         # A posterior far narrower than its range would fall into a bin or two, so close in on it.

@@ -15,6 +15,7 @@ from littlebang.analysis.figures import (
     literal,
     name_rows,
     panels,
+    parameter_label,
     safe_label,
 )
 from littlebang.analysis.settings import Parameter
@@ -83,7 +84,7 @@ def closure_figure(tests: xr.Dataset, parameters: Mapping[str, Parameter]) -> Fi
         axes.plot(*[(parameter.min, parameter.max)] * 2, color=DATA, lw=0.8)
         axes.vlines(one["truth"], one["q05"], one["q95"], PRIOR, lw=0.8, zorder=0)
         axes.plot(one["truth"], one["median"], ".", color=POSTERIOR, ms=3)
-        axes.set_title(safe_label(parameter.label or name), size=8)
+        axes.set_title(parameter_label(name, parameter), size=8)
         axes.tick_params(labelsize=7)
     figure.supxlabel("truth", size=10)
     figure.supylabel("posterior", size=10, x=0)
@@ -99,7 +100,7 @@ def overlay_figure(posteriors: Mapping[str, xr.Dataset], parameters: Mapping[str
             if np.ptp(draws := posterior[name].values.ravel()):
                 density, edges = np.histogram(draws, 25, density=True)
                 handles[literal(label)] = axes.stairs(density, edges, color=f"C{number}")
-        axes.set_xlabel(safe_label(parameter.label or name), size=8)
+        axes.set_xlabel(parameter_label(name, parameter), size=8)
         axes.set_yticks([])
         axes.tick_params(labelsize=7)
     figure.legend(
