@@ -12,6 +12,10 @@ from littlebang.analysis.problem import Problem
 from littlebang.analysis.sampling import FEWEST_EFFECTIVE, Sampling
 
 
+class NoRuns(ValueError):
+    """No held-out run can serve as a test."""
+
+
 def _one_test(problem: Problem, seed: int, number: int, truth: Array, values: Array) -> Array:
     """The share of the posterior below the truth, then `QUANTILES`, by free parameter. NaN if unconverged."""
     prior = problem.prior
@@ -43,7 +47,7 @@ def _from_runs(problem: Problem, design: Array, outputs: Array) -> tuple[Array, 
     for column, prior in zip(design.T, problem.settings.priors(problem.parameters).values(), strict=False):
         allowed &= prior.allows(column)
     if not allowed.any():
-        raise LookupError("No held-out run lies within the prior and has all of the fitted observables.")
+        raise NoRuns("No held-out run lies within the prior and has all of the fitted observables.")
     truths = np.full((allowed.sum(), len(problem.names)), np.nan)
     truths[:, : design.shape[1]] = design[allowed]
     return truths[: problem.settings.closure], np.nan_to_num(outputs[allowed])[: problem.settings.closure]

@@ -89,8 +89,8 @@ class Components:
             self.mean[columns] + scores @ self.basis[:, columns]
         )
 
-    def moments(self, scores: Array, variances: Array) -> tuple[Array, Array]:
+    def moments(self, scores: Array, variances: Array, shift: Array | float = 0.0) -> tuple[Array, Array]:
         """The outputs and their standard deviations. Variances pass through the transform to first order."""
-        t = self.mean + scores @ self.basis
+        t = self.mean + scores @ self.basis + shift
         sd = np.sqrt(variances @ self.basis**2 + self.discarded_variance)
         return self.transform.inverse(t), sd * np.abs(self.transform.slope(t))

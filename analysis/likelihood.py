@@ -11,6 +11,7 @@ from typing import Self
 
 import numpy as np
 from scipy.linalg import eigh, lapack
+from scipy.optimize import least_squares
 
 from littlebang.analysis.arrays import Array
 from littlebang.analysis.components import Components
@@ -176,8 +177,19 @@ def reference_slope(components: Components, values: Array, variances: Array, use
     It is taken at the outputs within the components' span that fit the data best. At the data themselves,
     correlated relative errors would pull the fit low (D'Agostini, Nucl. Instrum. Meth. A 346, 306).
     """
-    measured, slope = components.transform.measured(values, components.mean)
-    weighted = components.basis * used / (variances / slope**2 + components.discarded_variance)
-    normal = weighted @ components.basis.T + np.eye(components.kept)
-    scores = np.linalg.solve(normal, weighted @ (measured - components.mean))
-    return components.transform.slope(components.mean + scores @ components.basis)
+    transform, basis = components.transform, components.basis
+    if transform.is_identity:
+        return np.ones(len(values))
+    typical = transform.measured(np.maximum(values, np.sqrt(variances)), components.mean)[1]
+    weights = used / np.sqrt(variances + typical**2 * components.discarded_variance)
+
+    def slope(scores: Array) -> Array:
+        return transform.slope(components.mean + scores @ basis)
+
+    # The scores' own spread over the runs is their prior.
+    best = least_squares(
+        lambda scores: np.concatenate([(components.outputs(scores) - values) * weights, scores]),
+        np.zeros(len(basis)),
+        lambda scores: np.vstack([(basis * slope(scores) * weights).T, np.eye(len(basis))]),
+    )
+    return slope(best.x)

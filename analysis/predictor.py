@@ -103,10 +103,20 @@ class Predictor:
         """The outputs and their standard deviations, which include the noise of a training run."""
         return self.components.moments(*self.component_moments(points))
 
-    def leave_one_out(self) -> tuple[Array, Array]:
-        """`moments` at each run, from the other runs, with the same components and hyperparameters."""
-        misses, variances = self.processes.leave_one_out()
-        return self.components.moments(self.scores - misses, variances)
+    def leave_one_out(self, outputs: Array) -> tuple[Array, Array]:
+        """`moments` at each run from the other runs, with the same scores and hyperparameters.
+
+        The basis is a regression of the `outputs` on the scores, so each run's part in it is taken out too.
+        """
+        components, (misses, variances) = self.components, self.processes.leave_one_out()
+        predicted, count, members = self.scores - misses, len(outputs), components.basis != 0
+        rest = components.transform.forward(outputs) - components.mean - self.scores @ components.basis
+        leverage, influence = (
+            1 / count + each * self.scores @ members / (count - 1) for each in (self.scores, predicted)
+        )
+        return components.moments(
+            predicted, variances, -influence * rest / np.maximum(1 - leverage, 1 / count)
+        )
 
     def draw(self, points: Array, rng: np.random.Generator) -> Array:
         """What a run at each point might give."""

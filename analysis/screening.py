@@ -8,30 +8,35 @@ from littlebang.analysis.arrays import Array, some
 
 _WILD = 10.0
 """A value is wild this many times the width of its column's central 90% away from that interval."""
-_RARE = 0.05
+_MOST_ZEROS = 0.25
 _FEWEST_TO_JUDGE = 20
 
 
 def _far_out(values: Array) -> Array:
     low, high = np.quantile(values, [0.05, 0.95])
-    return np.asarray((high > low) & (np.abs(values - values.clip(low, high)) > _WILD * (high - low)))
+    return np.asarray(np.abs(values - values.clip(low, high)) > _WILD * (high - low))
 
 
 def _wild(column: Array) -> Array:
-    """A long tail is not wild if it is tame in the logarithm."""
-    wild, sized = _far_out(column), np.sign(column) * np.sign(np.median(column)) > 0
-    if sized.mean() >= 1 - _RARE:
-        wild[sized] &= _far_out(np.log(np.abs(column[sized])))
-    return wild
+    """A long tail is not wild if it is tame in the logarithm. A repeated code such as -999 counts once."""
+    values, places = np.unique(column, return_inverse=True)
+    wild, sized = _far_out(values), np.sign(values) * np.sign(np.median(values)) > 0
+    if sized.mean() >= 0.9:
+        wild[sized] &= _far_out(np.log(np.abs(values[sized])))
+    return np.asarray(wild[places])
 
 
 def _false_zeros(column: Array) -> Array:
-    """Rare zeros in a column whose other values have one sign, and end well short of zero."""
-    zero, others = column == 0, column[column != 0]
-    if not 0 < zero.mean() <= _RARE or others.min() < 0 < others.max():
+    """Zeros in a column whose other values have one sign, and end well short of zero."""
+    zero, others = column == 0, np.unique(column[column != 0])
+    if (
+        not 0 < zero.mean() <= _MOST_ZEROS
+        or len(others) < _FEWEST_TO_JUDGE // 2
+        or others[0] < 0 < others[-1]
+    ):
         return zero & False
-    smallest = np.sort(np.abs(others))
-    return np.asarray(zero & (smallest[0] > smallest[5] - smallest[0]))
+    sizes = np.sort(np.abs(others))
+    return np.asarray(zero & (sizes[0] > sizes[max(5, len(sizes) // 10)] - sizes[0]))
 
 
 def screen(
@@ -52,12 +57,11 @@ def screen(
     if outputs.shape[1] > 2 and np.count_nonzero(np.median(np.nan_to_num(outputs), axis=0)) > 2:
         blame(blank & (outputs == 0), observables, "all outputs are zero")
 
-    whole = np.flatnonzero([not cause for cause in causes])
-    if len(whole) >= _FEWEST_TO_JUDGE:
-        for test, cause in (
-            (_false_zeros, "an output is zero, unlike in any other run"),
-            (_wild, "an output is wild"),
-        ):
+    for test, cause in (
+        (_wild, "an output is wild"),
+        (_false_zeros, "an output is zero, unlike in any other run"),
+    ):
+        if len(whole := np.flatnonzero([not each for each in causes])) >= _FEWEST_TO_JUDGE:
             cells = np.zeros(outputs.shape, bool)
             cells[whole] = np.column_stack([test(column) for column in outputs[whole].T])
             # A zero that states an error has been measured.

@@ -70,7 +70,7 @@ def rough_misses(x: Array, t: Array) -> Array:
 def surprise(predictor: Predictor, outputs: Array) -> float:
     """Minus the mean log density of an output under its leave-one-out prediction, in measured units."""
     changing = varies(outputs)
-    mean, sd = (moment[:, changing] for moment in predictor.leave_one_out())
+    mean, sd = (moment[:, changing] for moment in predictor.leave_one_out(outputs))
     return float(np.mean(np.log(sd) + 0.5 * ((outputs[:, changing] - mean) / sd) ** 2))
 
 

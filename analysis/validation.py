@@ -10,7 +10,8 @@ from littlebang.analysis.transforms import Transform
 SCORES = ("rms_error", "r2", "rms_pull", "coverage", "E", "H", "B")
 OUTLYING_PULL, OUTLYING_RMS_PULL = 6.0, 3.0
 """A run is outlying if it passes the first in one observable, or the second in all together."""
-LEAST_COVERAGE = 0.85
+LEAST_COVERAGE, LEAST_R2, _FEWEST_FOR_R2 = 0.85, 0.3, 10
+_FAILED_MISS = 0.75
 
 
 def score(outputs: xr.DataArray, predicted: Array, sd: Array, transform: Transform) -> xr.Dataset:
@@ -49,14 +50,27 @@ def score(outputs: xr.DataArray, predicted: Array, sd: Array, transform: Transfo
     )
 
 
-def doubts(scores: xr.Dataset, runs: str) -> list[str]:
-    """What speaks against the emulator at these `runs`."""
+def far_off(outputs: Array, predicted: Array, transform: Transform) -> Array:
+    """A mask of the runs that miss an output by much of its whole range."""
+    simulated = transform.measured(outputs, centre := transform.forward(predicted))[0]
+    low, high = np.quantile(simulated, [0.05, 0.95], axis=0)
+    return np.asarray(((np.abs(centre - simulated) > _FAILED_MISS * (high - low)) & (high > low)).any(axis=1))
+
+
+def doubts(scores: xr.Dataset, runs: str, *, spread_out: bool = True) -> list[str]:
+    """What speaks against the emulator at these `runs`. Unless they are `spread_out`, R^2 says little."""
     found, count = [], scores.sizes["point"]
     # Observables can be fully correlated, so only the runs count as independent.
     if (coverage := float(scores["coverage"].mean())) < min(LEAST_COVERAGE, 0.95 - 2.5 * 0.218 / count**0.5):
         found.append(
             f"The emulator's 95% intervals hold only {coverage:.0%} of the outputs of the {runs}, so "
             "posteriors may be too narrow. Add training runs."
+        )
+    if (explained := scores["r2"].to_series().median()) < LEAST_R2 and spread_out and count >= _FEWEST_FOR_R2:
+        found.append(
+            f"The emulator explains only {max(explained, 0):.0%} of a typical output's variance over "
+            f"the {runs}. "
+            "The runs may be noisy or too few, or not belong to their design points."
         )
     if outlying := scores["point"].values[scores["outlying"].values].tolist():
         found.append(

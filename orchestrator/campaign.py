@@ -267,6 +267,12 @@ def _check_calibration(campaign: Campaign, name: str) -> None:
             raise InputError(f"{place}.fixed: {fixed!r} is not a parameter. {suggest(fixed, parameters)}")
         if not parameters[fixed].min <= value <= parameters[fixed].max:
             raise InputError(f"{place}.fixed: {fixed} = {value:g} is outside the range of that parameter.")
+        if (runs := campaign.training_set) and not np.ptp(
+            runs.design[runs.usable, list(parameters).index(fixed)]
+        ):
+            raise InputError(
+                f"{place}.fixed: {fixed} is the same in every run, so fixing it would have no effect."
+            )
     priors = settings.priors(parameters)
     held_out = (
         (~campaign.training_set.training).sum() if campaign.training_set else campaign.design.validation
@@ -331,6 +337,12 @@ def load_campaign(file: Path | str) -> Campaign:
             training_set=training_set,
         )
         campaign.rows.check(settings.emulator, campaign.calibrations)
+        for row in np.flatnonzero(
+            (campaign.measurements.values == 0) & (settings.emulator.scaling == "value")
+        ).tolist():
+            raise InputError(
+                f"emulator.scaling: the value in {setup.table.place(row)} is zero, so it cannot divide."
+            )
         _check_functions(campaign)
         for name in campaign.calibrations:
             _check_calibration(campaign, name)

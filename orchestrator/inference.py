@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from littlebang.analysis.arrays import Progress
+from littlebang.analysis.arrays import Progress, some
 from littlebang.analysis.settings import STUDIES, ProcessSettings
 from littlebang.orchestrator.campaign import Campaign
 from littlebang.orchestrator.derived import DerivedInputs, automatic_points, derive
 from littlebang.orchestrator.errors import CampaignError, InputError
 from littlebang.orchestrator.store import Store, digest
-from littlebang.runners.model import fingerprint
+from littlebang.runners.model import Array, fingerprint
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -28,6 +28,7 @@ CALIBRATION_VERSION = 2
 NAMED_RESULTS = ("calibrations", "closures", "reruns")
 """The groups of the store that have a member per calibration."""
 MOST_TRAINING_POINTS = 10_000
+_MOST_SUSPECTS = 0.1
 
 
 def _size_fault(campaign: Campaign, points: int) -> str | None:
@@ -142,6 +143,33 @@ def _estimator(campaign: Campaign, choices: list[DerivedInputs]) -> "Emulator":
     )
 
 
+def _train(
+    estimator: "Emulator", runs: "xr.Dataset", executor: Executor, progress: Progress, *, screen: bool
+) -> tuple["xr.Dataset", list[int]]:
+    """Fit, and return the scores of leave-one-out and the points that `screen` has left out."""
+    from littlebang.analysis.validation import far_off, score
+
+    design, outputs, errors = (runs[name].values for name in ("design", "outputs", "errors"))
+
+    def fit(kept: Array) -> "xr.Dataset":
+        estimator.fit(design[kept], outputs[kept], errors=errors[kept], executor=executor, progress=progress)
+        fitted = estimator.predictor_
+        return score(runs["outputs"][kept], *fitted.leave_one_out(outputs[kept]), fitted.components.transform)
+
+    def missed(predicted: Array) -> Array:
+        return far_off(outputs, predicted, estimator.predictor_.components.transform)
+
+    scores = fit(np.ones(len(design), bool))
+    suspects = scores["outlying"].values & missed(scores["predicted"].values)
+    if not screen or not 0 < suspects.mean() <= _MOST_SUSPECTS:
+        return scores, []
+    # A failed run also spoils its neighbours' predictions, so a fit without any of them has the last word.
+    scores = fit(~suspects)
+    if ((failed := suspects & missed(estimator.predictor_.means(design))) != suspects).any():
+        scores = fit(~failed)
+    return scores, runs["point"].values[failed].tolist()
+
+
 def emulate(campaign: Campaign, store: Store, executor: Executor, progress: Progress) -> "xr.DataTree":
     """Train on the usable training points, and validate by leave-one-out and on the usable others."""
     import xarray as xr
@@ -153,20 +181,26 @@ def emulate(campaign: Campaign, store: Store, executor: Executor, progress: Prog
         raise CampaignError(fault)
     positive = [name for name in _log_uniform(campaign) if (training["design"].sel(parameter=name) > 0).all()]
     estimator = _estimator(campaign, choices := _input_choices(campaign, positive))
-    design, outputs, errors = (training[name].values for name in ("design", "outputs", "errors"))
+
     try:
-        predictor = estimator.fit(
-            design, outputs, errors=errors, executor=executor, progress=progress
-        ).predictor_
+        # Our own simulations tell when they fail. A table's runs may not.
+        left_out, failed = _train(estimator, training, executor, progress, screen=bool(campaign.training_set))
     except ValueError as error:
         raise CampaignError(f"The emulator cannot be trained. {error}") from error
-
-    transform = predictor.components.transform
+    warnings = (
+        [
+            f"{len(failed)} runs are so far from the others that they are left out as failed, "
+            f"at point {some(failed, 20)}."
+        ]
+        if failed
+        else []
+    )
+    predictor, transform = estimator.predictor_, estimator.predictor_.components.transform
     groups = {
         "model": predictor.to_dataset(parameters=list(campaign.parameters), observables=campaign.names),
-        "leave_one_out": score(training["outputs"], *predictor.leave_one_out(), transform),
+        "leave_one_out": left_out,
     }
-    warnings = doubts(groups["leave_one_out"], "training runs")
+    warnings += doubts(left_out, "training runs")
     if held_out.sizes["point"]:
         groups["validation"] = score(
             held_out["outputs"], *predictor.moments(held_out["design"].values), transform

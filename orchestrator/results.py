@@ -103,6 +103,8 @@ class Results:
                 f"Calibration {name!r} did not converge in {facts['steps']} steps: its effective sample "
                 f"size is {facts['ess']:.0f} and its R-hat {facts['r_hat']:.4g}. "
                 f"Raise calibration.{name}.max_steps."
+                + " If the posterior has separate modes, use the default sampler."
+                * (facts["settings"]["sampler"] in ("metropolis", "nuts"))
             )
 
     def _calibrated(self, name: str, part: str) -> "xr.Dataset":

@@ -47,7 +47,7 @@ def survey(campaign: Campaign, store: Store) -> "xr.Dataset":
 def closure(
     campaign: Campaign, name: str, store: Store, executor: Executor, progress: Progress
 ) -> "xr.Dataset":
-    from littlebang.analysis.closure import run_closure
+    from littlebang.analysis.closure import NoRuns, run_closure
 
     runs, problem = inference.usable_runs(store)[1], inference.pose(campaign, name, store)
     held_out = runs["design"].values, runs["outputs"].values
@@ -55,7 +55,7 @@ def closure(
         tests = run_closure(
             problem, held_out=held_out, seed=campaign.settings.seed, executor=executor, progress=progress
         )
-    except LookupError as error:
+    except NoRuns as error:
         raise InputError(f"{campaign.path}: calibration.{name}.closure_data: {error}") from None
     warnings = []
     if tests.attrs["tests"] < problem.settings.closure:
@@ -81,7 +81,7 @@ def compare_reruns(campaign: Campaign, name: str, store: Store, runs: "xr.Datase
     predictor = inference.restore(store.load("emulator"))
     moments = predictor.moments(runs["design"].values)
     scores = score(runs["outputs"], *moments, predictor.components.transform).assign(design=runs["design"])
-    warnings, failures = doubts(scores, f"reruns of {name!r}"), runs.attrs["failures"]
+    warnings, failures = doubts(scores, f"reruns of {name!r}", spread_out=False), runs.attrs["failures"]
     if failures:
         warnings.append(f"{int((~runs['usable']).sum())} reruns of {name!r} failed: {failures[0]['cause']}")
     return scores.assign_attrs(warnings=warnings, failures=failures, usable=int(runs["usable"].sum()))

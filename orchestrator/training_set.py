@@ -1,9 +1,8 @@
 """Runs that were made elsewhere: read from a table model's files, matched by name, and screened."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +13,7 @@ from littlebang.analysis.components import varies
 from littlebang.analysis.screening import screen
 from littlebang.analysis.settings import Parameter
 from littlebang.orchestrator.errors import InputError
+from littlebang.orchestrator.run_matching import RUN_COLUMNS, match_runs
 from littlebang.orchestrator.store import digest
 from littlebang.runners.model import Array, fingerprint
 from littlebang.runners.table_model import TableSettings
@@ -22,45 +22,7 @@ from littlebang.runners.tables import Table, read_table
 if TYPE_CHECKING:
     import xarray as xr
 
-RUN_COLUMNS = ("run", "run_id", "id", "idx", "index", "point", "design_point", "")
-"""What a column that numbers or names the runs may be called. pandas leaves it without a name."""
 _MOST_LISTED = 200
-
-
-def _run_names(table: Table, column: str) -> list[str]:
-    names = [re.sub(r"^0*(\d+)([.,]0+)?$", r"\1", name) for name in table.texts(column)]
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise InputError(
-                f"{table.place(names.index(name))}: {count} runs have {name!r} in the column {column!r}, "
-                "but the files list different runs, so each needs a name of its own."
-            )
-    return names
-
-
-def _rows_for(design: Table, other: Table, taken: list[str]) -> tuple[Table, Array]:
-    """The other table, and its row for each run of the design; -1 where it has none."""
-    column = next(
-        (name for name in RUN_COLUMNS if name in design and name in other and name not in taken), None
-    )
-    if column is not None and design.texts(column) != other.texts(column):
-        runs, rows = (
-            _run_names(design, column),
-            {name: row for row, name in enumerate(_run_names(other, column))},
-        )
-        for name in sorted(rows.keys() - set(runs), key=rows.__getitem__):
-            raise InputError(f"{other.place(rows[name])}: {design.path.name} has no run {name!r}.")
-        return other, np.array([rows.get(name, -1) for name in runs])
-    if len(other) < len(design) == len(other) + len(other.gaps):  # Failed runs, saved as separators alone.
-        other = replace(
-            other, rows=sorted(other.rows + [(line, [""] * len(other.columns)) for line in other.gaps])
-        )
-    if len(other) != len(design):
-        raise InputError(
-            f"{other.path}: {len(other)} runs, but {design.path.name} has {len(design)}. Give both the same "
-            "runs in one order, with NaN for a failed one, or a column 'run' to match them by."
-        )
-    return other, np.arange(len(design))
 
 
 @dataclass(frozen=True)
@@ -89,7 +51,7 @@ def _read_part(
 
     def read(path: Path) -> tuple[Table, Array, Array]:
         other = read_table(path, required=names if training else (), expected=names)
-        other, rows = _rows_for(table, other, [*parameters, *names])
+        other, rows = match_runs(table, other, [*parameters, *names])
         return other, rows, np.where(rows[:, None] < 0, np.nan, other.matrix(names)[rows])
 
     source, rows, outputs = read(files[1])
@@ -117,10 +79,10 @@ def _read_part(
         for index, (name, cells) in enumerate(table.items())
         if index not in known and len(set(cells)) > 1
     ]
-    if extra and files[0] != files[1]:
+    if extra:
         notes.append(
             f"In {table.path.name}, {some(extra)} changes from run to run but is not under [parameters]. "
-            "The emulator takes its effect for noise."
+            "If it acts on the outputs, the emulator takes that for noise."
         )
     if files[2] and (bad := np.count_nonzero(~(errors[usable] >= 0))):
         notes.append(

@@ -26,6 +26,7 @@ DELIMITERS = ",;\t| "
 _ABSENT = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
 _FAILED = _ABSENT | {sign + word for sign in ("", "+", "-") for word in ("nan", "inf", "infinity")}
 _PLAIN_NUMBERS = re.compile(r"[0-9.eE+\- ]*")
+_SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -165,7 +166,7 @@ def _split(path: Path, text: str, delimiter: str) -> Iterator[Row]:
 
 
 def _is_comment(cells: list[str]) -> bool:
-    return cells[0].startswith("#")
+    return cells[0].startswith("#") and not _SPREADSHEET_ERROR.fullmatch(cells[0])
 
 
 def _names(cells: list[str], delimiter: str) -> list[str]:

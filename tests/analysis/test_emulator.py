@@ -132,3 +132,12 @@ def test_constant_and_duplicate_columns_repeated_runs_and_large_units():
         Emulator().fit(x, y[:, 2:])
     with pytest.raises(ValueError, match="needs the runs' errors"):
         Emulator(scaling="noise").fit(x, y)
+
+
+def test_leave_one_out_is_close_to_new_runs_with_many_more_outputs_than_runs():
+    rng = np.random.default_rng(0)
+    x, slopes = rng.random((530, 3)), rng.normal(size=(3, 200))
+    y = rng.normal(x @ slopes, 0.1)
+    ours = Emulator().fit(x[:30], y[:30]).predictor_
+    misses = np.std(ours.leave_one_out(y[:30])[0] - y[:30]), np.std(ours.means(x[30:]) - y[30:])
+    assert misses[0] == pytest.approx(misses[1], rel=0.1)

@@ -146,3 +146,18 @@ def test_priors_are_normalised_and_cut_off_at_their_ranges():
         assert stats.kstest(column, distribution.cdf).pvalue > 0.01
     expected = sum(each.logpdf(x) for each, x in zip(exact, prior.values(cube)[:, prior.free].T, strict=True))
     np.testing.assert_allclose(prior.weight(cube) - np.log(prior.stretch(cube)).sum(axis=1), expected)
+
+
+@pytest.mark.parametrize("value", [0.5, 0.01, -1])
+def test_a_measurement_near_zero_does_not_inflate_a_logarithms_error(value):
+    rng = np.random.default_rng(0)
+    x = rng.random((80, 1))
+    ours = Emulator(transforms="log").fit(x, np.exp(rng.normal(8 * x, 0.1))).predictor_
+    grid = np.linspace(0, 1, 2001)[:, None]
+    mean, sd = (moment[:, 0] for moment in ours.moments(grid))
+    fast = Likelihood.full(ours, np.array([value]), np.eye(1), np.array([True]))(grid)
+    centres = [
+        np.average(grid[:, 0], weights=np.exp(each))
+        for each in (fast, stats.norm.logpdf(value, mean, np.hypot(1, sd)))
+    ]
+    assert centres[0] == pytest.approx(centres[1], rel=0.05)

@@ -123,7 +123,7 @@ def test_novaks_error_sums_over_the_kept_components():
     x, y = rng.random((20, 2)), rng.normal(size=(20, 4))
     ours = Emulator(components=2, scaling="error", measured=(errors, errors)).fit(x, y).predictor_
     scores = score(
-        xr.DataArray(y, dims=("point", "observable")), *ours.leave_one_out(), ours.components.transform
+        xr.DataArray(y, dims=("point", "observable")), *ours.leave_one_out(y), ours.components.transform
     )
     expected = (ours.processes.leave_one_out()[0] ** 2 * ours.components.eigenvalues[:2]).sum(axis=1)
     np.testing.assert_allclose(novak_error(ours.components, scores, errors), expected)

@@ -253,3 +253,47 @@ def test_a_whole_study_from_tables(files):
     assert [again.facts(name)["key"] for name in again.calibrations] == keys
     assert again.bands("all")["line"]["x"][-1] == 3
     assert "Closure tests" not in (results.folder / "report.html").read_text()
+
+
+def test_a_run_that_failed_silently_is_left_out_of_a_second_training(files):
+    files.outputs.loc[11, "yield_1"] *= 3
+    results = api.run(files.write(), until="emulate", workers=1, quiet=True)
+    assert "left out as failed, at point 11." in "".join(api.status(results.folder).warnings)
+    assert results.scores()[0]["E"].sel(observable="yield_1") < 1e-3
+
+
+def test_a_spreadsheets_error_in_the_first_column_is_no_comment(files):
+    outputs = files.outputs.astype(object)
+    outputs.iloc[3, 0] = "#N/A"
+    assert np.flatnonzero(~files.load(outputs=outputs).training_set.usable).tolist() == [3]
+    outputs.iloc[3, 0] = "#DIV/0!"
+    with pytest.raises(api.InputError, match="line 5, column 'yield_0': '#DIV/0!' is not a number"):
+        files.load(outputs=outputs)
+
+
+def test_an_order_that_is_in_doubt_is_matched_by_names_or_refused(files):
+    clean, as_text = files.load().training_set.key, sorted(range(60), key=str)
+    design, outputs = (
+        files.design.assign(index=range(60), run=range(60)),
+        files.outputs.assign(run_id=range(60)),
+    )
+    assert (
+        files.load(design=design, outputs=outputs.loc[as_text].assign(index=range(60))).training_set.key
+        == clean
+    )
+    assert files.load(outputs=outputs).training_set.key == clean
+    with pytest.raises(api.InputError, match="line 14: the column 'run_id' is out of order"):
+        files.load(outputs=outputs.loc[as_text])
+    files.design.loc[5], files.outputs.loc[40] = np.nan, np.nan
+    with pytest.raises(api.InputError, match="empty rows in different places"):
+        files.load()
+
+
+def test_many_runs_with_one_code_for_failure_are_all_left_out(files):
+    files.outputs.loc[:9], files.outputs.loc[10:16, "yield_0"] = -999, 0
+    assert np.flatnonzero(~files.load().training_set.usable).tolist() == list(range(17))
+
+
+def test_runs_that_do_not_follow_their_design_are_noticed(files):
+    results = api.run(files.write(outputs=files.outputs[::-1]), until="emulate", workers=1, quiet=True)
+    assert "not belong to their design points" in "".join(api.status(results.folder).warnings)
