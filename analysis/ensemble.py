@@ -1,4 +1,4 @@
-"""Walkers that emcee advances: the default moves, and plain Metropolis.
+"""Walkers that emcee advances: the default moves, and Metropolis.
 
 A walk has shape (walkers, draws, D + 1): points of the cube, each followed by its log density.
 """
@@ -23,12 +23,14 @@ _ARCHIVED_DRAWS = 1000
 
 Proposal = Callable[[Array], tuple[Array, Array]]
 """From points to new ones and their log Hastings factors."""
+Proposals = Sequence[tuple[Proposal, float]]
+"""Each with its weight."""
 
 
 def run_moves(
     target: Target,
     start: Array,
-    proposals: Sequence[tuple[Proposal, float]],
+    proposals: Proposals,
     rng: np.random.Generator,
     *,
     draws: int = 1,
@@ -114,14 +116,17 @@ def _screened(
     return points, first - density
 
 
-def default_proposals(
-    target: Target, guide: Guide, start: Array, rng: np.random.Generator
-) -> list[tuple[Proposal, float]]:
-    rough, steps = stand_in(target, guide.archive, rng), _FEWEST_STEPS
+def _with_screening(target: Target, rough: StandIn, propose: Proposal, rng: np.random.Generator) -> Proposals:
+    steps = _FEWEST_STEPS
     if isinstance(rough, Quadratic):
         steps = int(np.clip(target.likelihood.cost**0.5 / 50, _FEWEST_STEPS, _MOST_STEPS))
-    propose = guide.proposal(rough, start[:TRIAL_POINTS, :-1], rng)
     return [(partial(_screened, propose, rough, steps, rng), 1 - UNSCREENED), (propose, UNSCREENED)]
+
+
+def default_proposals(target: Target, guide: Guide, start: Array, rng: np.random.Generator) -> Proposals:
+    """The screened one comes first."""
+    rough = stand_in(target, guide.archive, rng)
+    return _with_screening(target, rough, guide.proposal(rough, start[:TRIAL_POINTS, :-1], rng), rng)
 
 
 def walk(target: Target, guide: Guide, start: Array, stream: list[int], *, draws: int, thin: int) -> Array:
@@ -131,13 +136,14 @@ def walk(target: Target, guide: Guide, start: Array, stream: list[int], *, draws
 
 
 def walk_at_random(
-    target: Target, factor: Array, start: Array, stream: list[int], *, draws: int, thin: int
+    target: Target, archive: Array, start: Array, stream: list[int], *, draws: int, thin: int
 ) -> Array:
-    """Metropolis with normal steps. `factor` is the root of the posterior's covariance."""
-    rng, usual = np.random.default_rng(stream), 2.38 / np.sqrt(len(factor))
+    """Metropolis, with normal steps that are shaped like the `archive` of earlier draws."""
+    rng, factor = np.random.default_rng(stream), 2.38 / np.sqrt(archive.shape[1]) * covariance_root(archive)
 
-    def propose(size: float, points: Array) -> tuple[Array, Array]:
-        return points + size * rng.normal(size=points.shape) @ factor.T, np.zeros(len(points))
+    def propose(points: Array) -> tuple[Array, Array]:
+        sizes = rng.choice([1, 1 / 2, 1 / 2, 1 / 3, 1 / 8], (len(points), 1))
+        return points + sizes * rng.normal(size=points.shape) @ factor.T, np.zeros(len(points))
 
-    proposals = [(partial(propose, usual / shorter), weight) for shorter, weight in ((1, 2), (2, 2), (8, 1))]
+    proposals = _with_screening(target, stand_in(target, archive, rng), propose, rng)
     return run_moves(target, start, proposals, rng, draws=draws, thin=thin)

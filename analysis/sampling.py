@@ -59,7 +59,7 @@ class _Chains:
 
 _CHAINS = {
     "emcee": _Chains(ensemble.Guide.fit, ensemble.walk, 24, 150),
-    "metropolis": _Chains(ensemble.covariance_root, ensemble.walk_at_random, 400, 2000),
+    "metropolis": _Chains(ensemble.archived, ensemble.walk_at_random, 60, 400),
     "nuts": _Chains(ensemble.archived, nuts.walk, 16, 60),
 }
 _CHAINS["pocomc"] = _CHAINS["emcee"]

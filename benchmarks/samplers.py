@@ -58,7 +58,10 @@ def time_peers(data: Published) -> None:
     def stretch() -> float:
         sampler = emcee.EnsembleSampler(100, len(low), log_density, vectorize=True)
         start = np.random.default_rng(1).uniform(low, high, (100, len(low)))
-        sampler.run_mcmc(emcee.State(start, random_state=np.random.RandomState(1).get_state()), 21_000)
+        sampler.run_mcmc(emcee.State(start, random_state=np.random.RandomState(1).get_state()), 500)
+        # The field's burn-in goes on from the best points so far, which frees stuck walkers.
+        best = np.unique(sampler.get_log_prob(flat=True), return_index=True)[1][-100:]
+        sampler.run_mcmc(sampler.get_chain(flat=True)[best], 20_500)
         return min(effective_size(draws) for draws in sampler.get_chain(discard=1000, thin=10).T)
 
     def preconditioned() -> float:

@@ -5,7 +5,6 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,7 +12,6 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from littlebang.analysis.settings import (
-    DISCREPANCY,
     CalibrationSettings,
     DesignSettings,
     EmulatorSettings,
@@ -22,11 +20,11 @@ from littlebang.analysis.settings import (
 from littlebang.deploy.profile import Limits
 from littlebang.orchestrator.covariance import Systematics
 from littlebang.orchestrator.data import Measurements, name_rows, read_measurements, read_requests
-from littlebang.orchestrator.derived import evaluate
-from littlebang.orchestrator.errors import InputError
+from littlebang.orchestrator.errors import InputError, describe_point
+from littlebang.orchestrator.inference_checks import check_inference
 from littlebang.orchestrator.selection import Rows
 from littlebang.orchestrator.training_set import TrainingSet, read_training_set
-from littlebang.runners.formulas import Formula, Function
+from littlebang.runners.formulas import Function
 from littlebang.runners.model import Array, Model, Parameters, Request
 from littlebang.runners.registry import load_model
 from littlebang.runners.settings import Schema, Settings, suggest, validate
@@ -184,10 +182,8 @@ def _read_settings(path: Path, text: str) -> CampaignSettings:
     if isinstance(document.get("parameters"), str):
         document["parameters"] = _read_priors(path.parent / document["parameters"])
     settings = validate_file(CampaignSettings, document, path)
-    for table, names in (
-        (table, getattr(settings, table)) for table in ("parameters", "functions", "calibration")
-    ):
-        for name in names:
+    for table in ("parameters", "functions", "calibration"):
+        for name in getattr(settings, table):
             if not _NAME.fullmatch(name):
                 raise InputError(f"{path}: {table}: {name!r} cannot be a name. Use letters, digits and _.")
     for name in settings.parameters.keys() & _RESERVED_PARAMETERS:
@@ -221,79 +217,6 @@ def _check_ranges(setup: Setup) -> None:
             setup.check_point(setup.middle | moved)
         except InputError as error:
             raise InputError(f"{error}\nThis happens at {describe_point(moved)}. Narrow the range.") from None
-
-
-def describe_point(point: Parameters) -> str:
-    """A point as text for messages."""
-    return ", ".join(f"{name} = {value:.6g}" for name, value in point.items())
-
-
-def _check_functions(campaign: Campaign) -> None:
-    names, parameters = list(campaign.parameters), campaign.parameters.values()
-    points = np.random.default_rng(0).uniform(
-        [p.min for p in parameters], [p.max for p in parameters], (256, len(names))
-    )
-    inputs = campaign.settings.emulator.inputs or {}
-    for name in inputs.keys() - campaign.functions.keys():
-        raise InputError(
-            f"emulator.inputs: there is no function {name!r}. {suggest(name, campaign.functions)}"
-        )
-    for name, function in campaign.functions.items():
-        if name in campaign.settings.functions and function.variable in names:
-            raise InputError(
-                f"functions.{name}.variable: {function.variable!r} is a parameter. Choose another name."
-            )
-        for unknown in sorted(function.parameters.union(function.keep) - set(names)):
-            raise InputError(
-                f"functions.{name}: {unknown!r} is not a parameter. "
-                + suggest(unknown, [*names, function.variable])
-            )
-        at = [*np.linspace(function.min, function.max, 21), *inputs.get(name, ())]
-        values = evaluate(Formula(function.formula), function.variable, at, names, points)
-        for point, column in np.argwhere(~np.isfinite(values)):
-            where = {
-                key: x for key, x in zip(names, points[point], strict=True) if key in function.parameters
-            }
-            raise InputError(
-                f"functions.{name}.formula: it has no finite value at "
-                f"{describe_point({function.variable: at[column], **where})}."
-            )
-
-
-def _check_calibration(campaign: Campaign, name: str) -> None:
-    settings, parameters, place = campaign.calibrations[name], campaign.parameters, f"calibration.{name}"
-    for fixed, value in settings.fixed.items():
-        if fixed not in parameters:
-            raise InputError(f"{place}.fixed: {fixed!r} is not a parameter. {suggest(fixed, parameters)}")
-        if not parameters[fixed].min <= value <= parameters[fixed].max:
-            raise InputError(f"{place}.fixed: {fixed} = {value:g} is outside the range of that parameter.")
-        if (runs := campaign.training_set) and not np.ptp(
-            runs.design[runs.usable, list(parameters).index(fixed)]
-        ):
-            raise InputError(
-                f"{place}.fixed: {fixed} is the same in every run, so fixing it would have no effect."
-            )
-    priors = settings.priors(parameters)
-    held_out = (
-        (~campaign.training_set.training).sum() if campaign.training_set else campaign.design.validation
-    )
-    faults = {
-        "fixed: no parameter is left to calibrate.": all(
-            priors[each].value is not None for each in parameters
-        ),
-        f"discrepancy: this adds a parameter {DISCREPANCY!r}. Rename yours.": settings.discrepancy
-        and DISCREPANCY in parameters,
-        "rerun: a table cannot be simulated. Run the exported posterior elsewhere, and add those runs as "
-        "validation runs.": settings.rerun and campaign.training_set,
-        'closure_data: "runs" needs validation runs.': settings.closure
-        and settings.closure_data == "runs"
-        and not held_out,
-        'sampler: pocoMC is not installed. In littlebang\'s source folder, run: pip install ".[pocomc]"': (
-            settings.sampler == "pocomc" and not find_spec("pocomc")
-        ),
-    }
-    for fault in filter(faults.get, faults):
-        raise InputError(f"{place}.{fault}")
 
 
 def _design_and_runs(setup: Setup, names: list[str]) -> tuple[DesignSettings, TrainingSet | None]:
@@ -336,14 +259,5 @@ def load_campaign(file: Path | str) -> Campaign:
             functions=own | settings.functions,
             training_set=training_set,
         )
-        campaign.rows.check(settings.emulator, campaign.calibrations)
-        for row in np.flatnonzero(
-            (campaign.measurements.values == 0) & (settings.emulator.scaling == "value")
-        ).tolist():
-            raise InputError(
-                f"emulator.scaling: the value in {setup.table.place(row)} is zero, so it cannot divide."
-            )
-        _check_functions(campaign)
-        for name in campaign.calibrations:
-            _check_calibration(campaign, name)
+        check_inference(campaign)
     return campaign

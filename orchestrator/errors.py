@@ -7,8 +7,18 @@ from pathlib import Path
 
 from littlebang.deploy.errors import ClusterError, Rejected
 from littlebang.runners.model import ModelInputError as InputError
+from littlebang.runners.model import Parameters
 
-__all__ = ["CampaignError", "Damaged", "Halted", "InputError", "OutOfTime", "is_disk_full", "translated"]
+__all__ = [
+    "CampaignError",
+    "Damaged",
+    "Halted",
+    "InputError",
+    "OutOfTime",
+    "describe_point",
+    "is_disk_full",
+    "translated",
+]
 
 
 class CampaignError(RuntimeError):
@@ -36,6 +46,11 @@ class Damaged(CampaignError):
 
     def __str__(self) -> str:
         return f"{self.root / self.group} is damaged. Run the campaign to compute it again."
+
+
+def describe_point(point: Parameters) -> str:
+    """A point as text for messages."""
+    return ", ".join(f"{name} = {value:.6g}" for name, value in point.items())
 
 
 def is_disk_full(error: BaseException | None) -> bool:

@@ -3,8 +3,7 @@
 import math
 import shlex
 
-from littlebang.orchestrator.campaign import describe_point
-from littlebang.orchestrator.errors import CampaignError
+from littlebang.orchestrator.errors import CampaignError, describe_point
 from littlebang.orchestrator.ledger import Entry, Ledger
 from littlebang.orchestrator.plan import Plan
 from littlebang.orchestrator.status import Failure

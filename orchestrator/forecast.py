@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from littlebang.orchestrator import blocks, inference, jobs, journal, records
-from littlebang.orchestrator.campaign import Campaign, describe_point, load_campaign, located
+from littlebang.orchestrator.campaign import Campaign, load_campaign, located
 from littlebang.orchestrator.cluster import Cluster, check_fit, load_profile, probe_cluster
-from littlebang.orchestrator.errors import InputError, translated
+from littlebang.orchestrator.errors import InputError, describe_point, translated
 from littlebang.orchestrator.plan import Plan
 from littlebang.orchestrator.store import Store
 
