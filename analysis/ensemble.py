@@ -12,13 +12,14 @@ import numpy as np
 
 from littlebang.analysis.arrays import Array
 from littlebang.analysis.mixture import Mixture
-from littlebang.analysis.stand_ins import TRIAL_POINTS, Quadratic, StandIn, stand_in
+from littlebang.analysis.stand_ins import TRIAL_POINTS, Quadratic, StandIn, stand_ins
 from littlebang.analysis.target import Target
 
 UNSCREENED = 0.1
 """The share of steps that do without a stand-in, in case it is poor."""
 _FEWEST_STEPS, _MOST_STEPS = 12, 200
 """On a stand-in, for each step on the true density."""
+_NESTED_STEPS = 50
 _ARCHIVED_DRAWS = 1000
 
 Proposal = Callable[[Array], tuple[Array, Array]]
@@ -116,17 +117,24 @@ def _screened(
     return points, first - density
 
 
-def _with_screening(target: Target, rough: StandIn, propose: Proposal, rng: np.random.Generator) -> Proposals:
-    steps = _FEWEST_STEPS
+def _with_screening(
+    target: Target, cheaper: list[StandIn], propose: Proposal, rng: np.random.Generator
+) -> Proposals:
+    rough, steps = cheaper[0], _FEWEST_STEPS
     if isinstance(rough, Quadratic):
         steps = int(np.clip(target.likelihood.cost**0.5 / 50, _FEWEST_STEPS, _MOST_STEPS))
-    return [(partial(_screened, propose, rough, steps, rng), 1 - UNSCREENED), (propose, UNSCREENED)]
+
+    def nested(points: Array) -> tuple[Array, Array]:
+        plain = len(cheaper) == 1 or rng.random() < 0.5
+        return propose(points) if plain else _screened(propose, cheaper[1], _NESTED_STEPS, rng, points)
+
+    return [(partial(_screened, nested, rough, steps, rng), 1 - UNSCREENED), (propose, UNSCREENED)]
 
 
 def default_proposals(target: Target, guide: Guide, start: Array, rng: np.random.Generator) -> Proposals:
     """The screened one comes first."""
-    rough = stand_in(target, guide.archive, rng)
-    return _with_screening(target, rough, guide.proposal(rough, start[:TRIAL_POINTS, :-1], rng), rng)
+    cheaper = stand_ins(target, guide.archive, rng)
+    return _with_screening(target, cheaper, guide.proposal(cheaper[0], start[:TRIAL_POINTS, :-1], rng), rng)
 
 
 def walk(target: Target, guide: Guide, start: Array, stream: list[int], *, draws: int, thin: int) -> Array:
@@ -145,5 +153,5 @@ def walk_at_random(
         sizes = rng.choice([1, 1 / 2, 1 / 2, 1 / 3, 1 / 8], (len(points), 1))
         return points + sizes * rng.normal(size=points.shape) @ factor.T, np.zeros(len(points))
 
-    proposals = _with_screening(target, stand_in(target, archive, rng), propose, rng)
+    proposals = _with_screening(target, stand_ins(target, archive, rng), propose, rng)
     return run_moves(target, start, proposals, rng, draws=draws, thin=thin)

@@ -9,7 +9,7 @@ import numpy as np
 
 from littlebang.analysis.arrays import Array
 from littlebang.analysis.ensemble import UNSCREENED, covariance_root, run_moves
-from littlebang.analysis.stand_ins import TRIAL_POINTS, StandIn, stand_in
+from littlebang.analysis.stand_ins import TRIAL_POINTS, StandIn, stand_ins
 from littlebang.analysis.target import Target, from_probit, in_probits, to_probit
 
 _MOST_DOUBLINGS = 8
@@ -97,7 +97,7 @@ def walk(target: Target, archive: Array, start: Array, stream: list[int], *, dra
     Most trajectories follow a stand-in, and the true density then decides on their ends, as in `ensemble`.
     """
     rng, trial, step = np.random.default_rng(stream), start[:TRIAL_POINTS, :-1], 0.3
-    rough, factor = stand_in(target, archive, rng), covariance_root(to_probit(archive))
+    rough, factor = stand_ins(target, archive, rng)[0], covariance_root(to_probit(archive))
     for done in range(_TUNING_ROUNDS):
         acceptance = _Dynamics(rough, factor, rng).transition(trial, step)[1]
         step *= np.exp(3 * (acceptance - _ACCEPTANCE) / (1 + done / 4))

@@ -12,7 +12,7 @@ TRIAL_POINTS = 64
 _MOST_PARAMETERS = 40
 _POINTS_PER_TERM = 4
 _TOLERANCE = 0.6
-"""The scatter by which a quadratic stand-in may miss the log density; twice that if it is costly."""
+"""The scatter by which a quadratic stand-in may miss the log density."""
 _LOST_DEVIANCE = 0.05
 _MOST_DIRECTIONS = 128
 
@@ -67,11 +67,12 @@ class Quadratic:
 StandIn = Target | Quadratic
 
 
-def stand_in(target: Target, draws: Array, rng: np.random.Generator) -> StandIn:
-    """The cheapest one that is close enough around these draws."""
+def stand_ins(target: Target, draws: Array, rng: np.random.Generator) -> list[StandIn]:
+    """The cheapest one that is close enough around these draws. A costly one is followed by its own."""
     rough = target.rough(draws[:TRIAL_POINTS])
     if target.prior.size > _MOST_PARAMETERS:
-        return rough
+        return [rough]
     quadratic, trial = Quadratic.fit(rough, draws, rng), draws[: 4 * TRIAL_POINTS]
-    tolerance = _TOLERANCE * (2 if target.likelihood.cost > COSTLY else 1)
-    return quadratic if np.std(quadratic(trial) - rough(trial)) < tolerance else rough
+    if np.std(quadratic(trial) - rough(trial)) < _TOLERANCE:
+        return [quadratic]
+    return [rough, quadratic] if target.likelihood.cost > COSTLY else [rough]

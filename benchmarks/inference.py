@@ -58,7 +58,7 @@ def timed(label: str, *arguments: object) -> None:
         with suppress(psutil.Error):
             family = [process, *process.children(recursive=True)]
             peak = max(peak, sum(member.memory_full_info().pss for member in family))
-        time.sleep(0.2)
+        time.sleep(0.1 + 0.01 * (time.perf_counter() - start))  # Asking for the memory slows the command.
     assert process.returncode == 0, f"{label} failed"
     wall, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
     cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime

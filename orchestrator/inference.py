@@ -28,7 +28,7 @@ CALIBRATION_VERSION = 2
 NAMED_RESULTS = ("calibrations", "closures", "reruns")
 """The groups of the store that have a member per calibration."""
 MOST_TRAINING_POINTS = 10_000
-_MOST_SUSPECTS = 0.1
+_MOST_SUSPECTS, _FAILED_PULL = 0.1, 10.0
 
 
 def _size_fault(campaign: Campaign, points: int) -> str | None:
@@ -147,7 +147,7 @@ def _train(
     estimator: "Emulator", runs: "xr.Dataset", executor: Executor, progress: Progress, *, screen: bool
 ) -> tuple["xr.Dataset", list[int]]:
     """Fit, and return the scores of leave-one-out and the points that `screen` has left out."""
-    from littlebang.analysis.validation import far_off, score
+    from littlebang.analysis.validation import OUTLYING_PULL, far_off, score
 
     design, outputs, errors = (runs[name].values for name in ("design", "outputs", "errors"))
 
@@ -160,7 +160,9 @@ def _train(
         return far_off(outputs, predicted, estimator.predictor_.components.transform)
 
     scores = fit(np.ones(len(design), bool))
-    suspects = scores["outlying"].values & missed(scores["predicted"].values)
+    # One run in n widens the error bars so much that its own pull stays near the root of n.
+    suspects = scores["worst_pull"].values > np.clip(0.5 * len(design) ** 0.5, OUTLYING_PULL, _FAILED_PULL)
+    suspects &= missed(scores["predicted"].values)
     if not screen or not 0 < suspects.mean() <= _MOST_SUSPECTS:
         return scores, []
     # A failed run also spoils its neighbours' predictions, so a fit without any of them has the last word.

@@ -93,6 +93,13 @@ def test_separate_modes_of_different_widths_get_their_weights(sampler, size):
     check(target, samples, [lambda x: sum(w * stats.norm.cdf(x, m, sd) for w, m, sd in modes)] * size, 0.0)
 
 
+def test_nested_stand_ins_of_a_costly_likelihood_keep_the_draws_exact():
+    modes = [(0.3, 0.4, 0.03), (0.7, 0.6, 0.05)]
+    likelihood = Normals(*((w, [m] * 2, sd**2 * np.eye(2)) for w, m, sd in modes), blur=1.3)
+    likelihood.cost = 1e9
+    check(*sample(likelihood), [lambda x: sum(w * stats.norm.cdf(x, m, sd) for w, m, sd in modes)] * 2, 0.0)
+
+
 def test_a_needle_and_a_thin_ridge_across_the_whole_prior():
     along, across = np.array([1, 1, 0]) / 2**0.5, np.array([1, -1, 0]) / 2**0.5
     covariance = 100**2 * np.outer(along, along) + 1e-8 * np.outer(across, across) + np.diag([0, 0, 1e-10])
