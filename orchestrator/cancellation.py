@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from littlebang.deploy.batch_system import sweep
+from littlebang.deploy.batch_system import sweep, systems_used
 from littlebang.orchestrator import lease
 from littlebang.orchestrator.errors import CampaignError, translated
 from littlebang.orchestrator.monitor import last_status, set_state
@@ -26,6 +26,9 @@ def cancel(folder: Path | str) -> int:
 
     with translated():
         active = lease.is_held(store.folder)
+        # A driver that is asked to stop may cancel its workers before they are counted below.
+        systems = systems_used(store.folder / JOBS_FOLDER)
+        seen = sum(len(system.running("driver")) + len(system.running("worker")) for system in systems)
         lease.request_stop(store.folder)
         count, deadline = end_jobs(), time.monotonic() + _WAIT_SECONDS
         while lease.is_held(store.folder):
@@ -40,4 +43,4 @@ def cancel(folder: Path | str) -> int:
         if state in ("queued", "running") or (active and state in ("interrupted", "failed")):
             with store.driving():
                 set_state(store, "cancelled", "Run or submit the campaign again to continue.")
-    return count
+    return max(count, seen)

@@ -164,6 +164,7 @@ def test_the_dashboard_shows_the_campaign_and_names_as_text(study):
     study.edit("points = 24", "points = 200")
     driver = study.start("run", study.file, "--out", study.out, "--workers", 2)
     study.wait_for(lambda: study.status().failures and study.status().steps["simulate"].seconds_left)
+    study.wait_for(lambda: any(job["state"] == "working" for job in study.status().jobs))
     status = study.status()
     assert status.tunnel.startswith("ssh -N -L ")
     assert {status.dashboard, status.tunnel} <= {

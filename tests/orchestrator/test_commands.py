@@ -56,7 +56,7 @@ def test_new_values_rerun_only_inference_and_an_unconverged_run_is_no_result(cop
     emulator = copy.out / "store.zarr/emulator/zarr.json"
     before = emulator.stat().st_mtime_ns, copy.calls()
     copy.edit("0.7", "0.8", "data.csv")
-    copy.edit("error_scale = 0.5", "max_steps = 20\neffective_samples = 10000")
+    copy.edit("error_scale = 0.5", "max_steps = 20\neffective_samples = 100000")
     output = copy.cli("run", copy.file, "--workers", 1, expect=1)
     assert "'half' did not converge" in output
     assert "Posterior half" not in output
