@@ -173,9 +173,9 @@ class Options:
         if self.measured is None:
             raise ValueError(f"The scaling {scaling!r} needs the measurements.")
         values, errors = self.measured
-        measured, slope = transform.measured(values, t.mean(axis=0))
         if scaling == "error":
-            return errors / slope
+            return errors / transform.slope(t.mean(axis=0))
+        measured = transform.measured(values, t.mean(axis=0))[0]
         return np.where(transform.names == "log", 1.0, np.abs(measured))
 
     def recipe(self, runs: Runs, derive: Derivation | None, transform: Transform, scaling: str) -> Recipe:
