@@ -198,10 +198,14 @@ def load_setup(file: Path | str, model_overrides: Mapping[str, Any] | None = Non
     settings = _read_settings(path, text)
     table = read_table(path.parent / settings.data.file, required=["observable"])
     requests = read_requests(table)
+    overrides = dict(model_overrides or {})
+    systems = {
+        name: own | overrides if isinstance(own, dict) else own for name, own in settings.systems.items()
+    }
     with located(path):
         model = load_model(
-            {**settings.model, **(model_overrides or {})},
-            systems=settings.systems,
+            settings.model | overrides,
+            systems=systems,
             requests=requests,
             folder=path.parent.absolute(),
         )
@@ -238,6 +242,8 @@ def load_campaign(file: Path | str) -> Campaign:
     setup = load_setup(file)
     path, settings = setup.path, setup.settings
     _check_ranges(setup)
+    if shortfalls := setup.model.shortfalls(setup.middle):
+        raise InputError("\n".join(shortfalls[:10]))
     with located(path):
         if all(parameter.value is not None for parameter in settings.parameters.values()):
             problem = "none is free" if settings.parameters else "is missing"

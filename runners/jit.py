@@ -1,7 +1,7 @@
 """Compiler flags and the cache of compiled kernels, in one place.
 
 Numba notices edits to a kernel's own file only. So the cache folder is named after every source file beside
-the kernel, and a kernel may call only kernels of its own folder and of `tensors`.
+the kernel, and a kernel may call only kernels of its own folder, of `tensors` and of `draws`.
 """
 
 import hashlib
@@ -42,7 +42,7 @@ def compile_lock() -> FileLock:
 
 @cache
 def _source_hash(folder: Path) -> str:
-    shared = [Path(__file__), Path(__file__).with_name("tensors.py")]
+    shared = [Path(__file__).with_name(name) for name in ("jit.py", "tensors.py", "draws.py")]
     sources = b"".join(path.read_bytes() for path in [*shared, *sorted(folder.glob("*.py"))])
     return hashlib.blake2b(sources, digest_size=8).hexdigest()
 

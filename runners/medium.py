@@ -1,10 +1,14 @@
 """The values that the fluid stages hand to each other."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from littlebang.runners.model import Array
+
+if TYPE_CHECKING:
+    from littlebang.runners.hydro.eos import EquationOfState
 
 SMOOTH_SPACING = 0.3
 """fm. The grid spacing for a fireball without lumps."""
@@ -25,6 +29,12 @@ class Medium:
     shear: Array | None = None
     """(3, y, x): pi^xx, pi^xy and pi^yy in the rest frame that a pure boost reaches."""
     bulk: Array | None = None
+    collisions: Array | None = None
+    """The density of binary collisions in fm^-2, where the initial state has one."""
+
+    def entropy(self, eos: "EquationOfState") -> Array:
+        """The density in the rest frame."""
+        return eos.entropy(np.maximum(self.energy, 1e-30))
 
     def coordinates(self) -> tuple[Array, Array]:
         """x and y, shaped to broadcast against the fields."""

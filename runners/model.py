@@ -51,6 +51,11 @@ class Request:
     eta_max: float | None = None
     pt_edges: str | None = None
     """Bin edges, separated by spaces, for observables that average over bins."""
+    eta_gap: float | None = None
+    """The least distance in pseudorapidity between the two sides of a correlation."""
+    ref_pt_min: float | None = None
+    ref_pt_max: float | None = None
+    """The range of the charged hadrons against which a flow is measured."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,6 +97,9 @@ class Model(Protocol):
 
     def check(self, parameters: Parameters) -> None:
         """Raise `ModelInputError` unless the settings are valid at this point. Simulates nothing."""
+
+    def shortfalls(self, parameters: Parameters) -> list[str]:
+        """Why requests can have no value with so few events, where that is known beforehand."""
 
     def freeze(self, folder: Path) -> None:
         """Copy into `folder` whatever `run` would otherwise read from the user's files."""

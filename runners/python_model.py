@@ -104,6 +104,9 @@ class PythonModel:
     def check(self, parameters: Parameters) -> None:
         self.prepare()
 
+    def shortfalls(self, parameters: Parameters) -> list[str]:
+        return []
+
     def freeze(self, folder: Path) -> None:
         self._code.freeze(folder)
 

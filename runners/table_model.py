@@ -54,6 +54,9 @@ class TableModel:
     def check(self, parameters: Parameters) -> None:
         """No setting depends on the point."""
 
+    def shortfalls(self, parameters: Parameters) -> list[str]:
+        return []
+
     def freeze(self, folder: Path) -> None:
         """The runs are in memory."""
 

@@ -18,10 +18,10 @@ from littlebang.runners.cascade.kinematics import (
     position_at,
     rapidity,
     share_momentum,
-    uniform,
 )
 from littlebang.runners.cascade.reactions import ANNIHILATING, Reactions
 from littlebang.runners.cascade.workspace import MOST_PRODUCTS, Record
+from littlebang.runners.draws import uniform
 from littlebang.runners.hadrons.spectral import BINS
 from littlebang.runners.jit import inline, leaf
 from littlebang.runners.model import Array

@@ -6,23 +6,12 @@ v- by exp(rapidity), so nothing here loses precision at large rapidity, and ever
 
 from math import log, sqrt
 
-import numpy as np
-
 from littlebang.runners.cascade.workspace import Record
+from littlebang.runners.draws import uniform
 from littlebang.runners.jit import inline, leaf
 from littlebang.runners.model import Array
 
 Vector = tuple[float, float, float, float]
-
-
-@inline
-def uniform(state: Record) -> float:
-    """A random number in (0, 1), from the SplitMix64 generator of Steele, Lea and Flood."""
-    state.random += np.uint64(0x9E3779B97F4A7C15)
-    bits = state.random
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return (float(np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(12))) + 0.5) * 2.0**-52
 
 
 @inline

@@ -13,10 +13,10 @@ from scipy import ndimage
 
 from littlebang.runners.files import InputFiles
 from littlebang.runners.hydro.eos import EquationOfState
+from littlebang.runners.initial.base import InitialState
 from littlebang.runners.initial.nuclei import Collision
 from littlebang.runners.medium import SMOOTH_SPACING, Medium
 from littlebang.runners.model import Array, ModelInputError
-from littlebang.runners.settings import Settings
 
 MAX_BYTES = 256 << 20
 MAX_WIDTH = 200.0
@@ -87,7 +87,7 @@ def read_profile(path: Path) -> Profile:
     return Profile(entropy, spacing, float(arrays["tau0"].item()))
 
 
-class FromFile(Settings):
+class FromFile(InitialState):
     kind: Literal["file"] = "file"
     path: str
     norm: PositiveFloat = 1.0
@@ -98,8 +98,9 @@ class FromFile(Settings):
     def _profile(self, files: InputFiles) -> Profile:
         return files.read(self.path, read_profile, "model.initial.path")
 
-    def participants(self, collision: Collision) -> float:
-        return np.nan
+    def start(self, files: InputFiles) -> float:
+        written = self._profile(files).tau
+        return self.tau0 or written
 
     def medium(
         self, collision: Collision, eos: EquationOfState, spacing: float | None, files: InputFiles
@@ -108,7 +109,7 @@ class FromFile(Settings):
         spacing = spacing or profile.resolving_spacing
         energy = eos.energy_at_entropy(self.norm * profile.resample(spacing))
         y, x = -spacing * (np.array(energy.shape) // 2)
-        return Medium(tau=self.tau0 or profile.tau, spacing=spacing, corner=(x, y), energy=energy)
+        return Medium(tau=self.start(files), spacing=spacing, corner=(x, y), energy=energy)
 
     def warnings(self, collision: Collision, files: InputFiles) -> list[str]:
         entropy = self._profile(files).entropy

@@ -7,11 +7,11 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from littlebang.runners.files import InputFiles
 from littlebang.runners.hydro.eos import EquationOfState
+from littlebang.runners.initial.base import InitialState
 from littlebang.runners.initial.glauber import OpticalGlauber, optical_glauber, thicknesses
-from littlebang.runners.initial.nuclei import NUCLEI, Collision, Nucleus
+from littlebang.runners.initial.nuclei import Collision, Nucleus
 from littlebang.runners.medium import SMOOTH_SPACING, Medium
 from littlebang.runners.model import Array, ModelInputError
-from littlebang.runners.settings import Settings
 from littlebang.runners.units import MILLIBARN
 
 MAX_FLOW = 0.9
@@ -23,7 +23,7 @@ def capped(flow: Array) -> Array:
     return flow / (1 + (flow / MAX_FLOW) ** 4) ** 0.25
 
 
-class GlauberSaturation(Settings):
+class GlauberSaturation(InitialState):
     kind: Literal["glauber-saturation"] = "glauber-saturation"
     norm: PositiveFloat = 1.0
     """Multiplies `pp_energy`."""
@@ -41,19 +41,22 @@ class GlauberSaturation(Settings):
     def _geometry(
         self, collision: Collision
     ) -> tuple[tuple[Nucleus, Nucleus], OpticalGlauber, tuple[float, float]]:
-        if collision.system is None:
+        pair = collision.pair
+        assert collision.system and collision.centrality
+        if any(nucleus.nucleons < 3 or nucleus.beta2 for nucleus in pair):
             raise ModelInputError(
-                'systems: is missing. Add one such as [systems.AuAu200], with nuclei = ["Au", "Au"]'
-                " and sqrt_s_nn = 200."
+                f"systems.{collision.name}.nuclei: the optical Glauber model needs spherical nuclei of many "
+                'nucleons. Set kind = "trento" under [model.initial].'
             )
         if collision.system.sqrt_s_nn != 200 and not {"sigma_nn", "pp_energy"} <= self.model_fields_set:
             raise ModelInputError(
                 f"model.initial: sigma_nn and pp_energy default to 200 GeV, but {collision.name} "
                 f"has {collision.system.sqrt_s_nn:g} GeV. Set both."
             )
-        assert collision.centrality is not None
-        pair = NUCLEI[collision.system.nuclei[0]], NUCLEI[collision.system.nuclei[1]]
         return pair, optical_glauber(pair, self.sigma_nn * MILLIBARN), collision.centrality
+
+    def start(self, files: InputFiles) -> float:
+        return self.tau0
 
     def participants(self, collision: Collision) -> float:
         _, glauber, centrality = self._geometry(collision)

@@ -1,4 +1,4 @@
-"""The kinds of initial state. Each offers `medium`, `participants` and `warnings`."""
+"""The kinds of initial state."""
 
 from typing import Annotated
 
@@ -6,7 +6,8 @@ from pydantic import Field
 
 from littlebang.runners.initial.file import FromFile
 from littlebang.runners.initial.saturation import GlauberSaturation
+from littlebang.runners.initial.trento import Trento
 
 VERSION = 1
 
-InitialSettings = Annotated[GlauberSaturation | FromFile, Field(discriminator="kind")]
+InitialSettings = Annotated[GlauberSaturation | FromFile | Trento, Field(discriminator="kind")]

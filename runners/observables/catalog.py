@@ -1,98 +1,157 @@
-"""The observables that a data table can name, and how each follows from its tallies."""
+"""The observables that a data table can name, with the tallies and the formula of each."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from itertools import pairwise
-from typing import Literal
+from functools import lru_cache, partial
+from itertools import combinations
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from littlebang.runners.model import Array, ModelInputError, Request
-from littlebang.runners.observables import femtoscopy, moments
+from littlebang.runners.observables import femtoscopy, flow_pca, formulas
+from littlebang.runners.observables.correlators import Correlator, Leg
+from littlebang.runners.observables.cuts import Cuts, window
 from littlebang.runners.observables.femtoscopy import Correlation, Femtoscopy
+from littlebang.runners.observables.flow_pca import Azimuthal
+from littlebang.runners.observables.formulas import Tallies
 from littlebang.runners.observables.geometry import GEOMETRY
-from littlebang.runners.observables.moments import HARMONICS, WEIGHT, Moments, flow_vector
-from littlebang.runners.observables.selection import EVERYWHERE, Selection, Window, parse_species
-from littlebang.runners.observables.tally import Jackknife
+from littlebang.runners.observables.moments import HARMONICS, TRANSVERSE_ENERGY, Moments
+from littlebang.runners.observables.tally import Jackknife, Tally
 from littlebang.runners.settings import suggest
 
-MIDRAPIDITY: Window = (-0.5, 0.5)
 MAX_KT = 5.0
 """GeV."""
 BOSONS = (111, 211, 311, 321)
-
-Bin = Moments | Correlation
-Formula = Callable[[Jackknife, tuple[Bin, ...]], Array]
-
-
-def _width(window: Window) -> float:
-    return window[1] - window[0]
+_CUMULANTS = (2, 3, 4, 5, 6)
+_PAIR_IN_BRACKETS = re.compile(r"(n?sc)\W*(\d)\W*(\d)\W*")
 
 
-def _density(axis: str, sums: Jackknife, bins: tuple[Bin, ...], column: int = WEIGHT) -> Array:
-    return sums[bins[0]][:, column] / sums.events / _width(getattr(bins[0].selection, axis))
+class Method(NamedTuple):
+    """The settings of a model that bear on its tallies."""
+
+    femtoscopy: Femtoscopy = Femtoscopy()
+    mixed: bool = False
+    """See `Correlator`."""
 
 
-def _spectrum(sums: Jackknife, bins: tuple[Bin, ...]) -> Array:
-    return _density("y", sums, bins) / _width(bins[0].pt)
+def _moments(cuts: Cuts, method: Method) -> Tallies:
+    return tuple(Moments(cuts.selection, pt) for pt in cuts.pts)
 
 
-def _invariant_spectrum(sums: Jackknife, bins: tuple[Bin, ...]) -> Array:
-    return _density("y", sums, bins, moments.INVERSE_PT) / (2 * np.pi * _width(bins[0].pt))
+def _correlations(cuts: Cuts, method: Method) -> Tallies:
+    if cuts.pts[-1][1] > MAX_KT:
+        raise ValueError(f"radii are limited to kT below {MAX_KT:g} GeV. Are the numbers in GeV?")
+    if not any(set(cuts.selection.codes) <= {code, -code} for code in BOSONS):
+        raise ValueError("radii need one kind of pion or kaon, such as 'pi+' or 'pi+ + pi-'.")
+    fit = method.femtoscopy
+    return tuple(Correlation(cuts.selection, pt, fit.q_max, fit.q_min) for pt in cuts.pts)
 
 
-def _mean_pt(sums: Jackknife, bins: tuple[Bin, ...]) -> Array:
-    return sums[bins[0]][:, moments.PT] / sums[bins[0]][:, WEIGHT]
+def _correlator(left: Cuts, right: Cuts, harmonics: tuple[int, ...], method: Method) -> Correlator:
+    """Each harmonic on one side of the gap, against its opposite on the other."""
+    legs = [Leg(left.sides()[0], left.pts[0], n) for n in harmonics]
+    return Correlator((*legs, *(Leg(right.sides()[1], right.pts[0], -n) for n in harmonics)), method.mixed)
 
 
-def _plane_flow(harmonic: int, sums: Jackknife, bins: tuple[Bin, ...]) -> Array:
-    return flow_vector(sums[bins[0]], harmonic).real / sums[bins[0]][:, WEIGHT]
+def _cumulant(harmonics: tuple[int, ...], cuts: Cuts, method: Method) -> Tallies:
+    lower = [(n,) for n in harmonics if len(harmonics) > 1]
+    return tuple(_correlator(cuts, cuts, each, method) for each in [harmonics, *lower])
 
 
-def _pair_flow(harmonic: int, sums: Jackknife, bins: tuple[Bin, ...]) -> Array:
-    """Pairs come from all samples of the one fluid. A negative cumulant gives minus the root of its size."""
-    total = sums[bins[0]]
-    selves = total[:, moments.WEIGHT2]
-    cumulant = (np.abs(flow_vector(total, harmonic)) ** 2 - selves) / (total[:, WEIGHT] ** 2 - selves)
-    return np.sign(cumulant) * np.sqrt(np.abs(cumulant))
+def _against_reference(harmonic: int, cuts: Cuts, method: Method) -> Tallies:
+    reference = cuts.reference()
+    pairs = [(reference, reference), (cuts, reference), (reference, cuts)][: 2 if cuts.gap is None else 3]
+    return tuple(_correlator(left, right, (harmonic,), method) for left, right in pairs)
 
 
-def _pt_weighted_v2(sums: Jackknife, bins: tuple[Bin, ...]) -> Array:
-    """Novak et al., arXiv:1303.5769, eq. 16."""
-    flows = [_plane_flow(2, sums, (one,)) for one in bins]
-    weights = [_mean_pt(sums, (one,)) for one in bins]
-    return np.sum(np.multiply(flows, weights), axis=0) / np.sum(weights, axis=0)
+def _pt_pairs(cuts: Cuts, method: Method) -> Tallies:
+    def pair(*powers: int) -> Correlator:
+        legs = (Leg(side, cuts.pts[0], 0, power) for side, power in zip(cuts.sides(), powers, strict=True))
+        return Correlator(tuple(legs), method.mixed)
+
+    return *_moments(cuts, method), pair(1, 1), pair(1, 0), pair(1, 0) if cuts.gap is None else pair(0, 1)
 
 
-def _fitted(column: int, sums: Jackknife, bins: tuple[Bin, ...]) -> Array:
-    return np.mean([sums[one][:, column] for one in bins], axis=0)
+def _azimuthal(cuts: Cuts, method: Method) -> Tallies:
+    return (Azimuthal(cuts.selection, cuts.pts[0]),)
 
 
 @dataclass(frozen=True)
-class _Kind:
-    formula: Formula
+class Kind:
+    formula: Callable[[Jackknife, Tallies], Array]
+    tallies: Callable[[Cuts, Method], Tallies] = _moments
     per: Literal["y", "eta"] | None = None
     """The window that it is divided by."""
     pt: Literal["any", "bin", "bins"] = "any"
     """Whether it needs a finite range of pT, and whether it takes several."""
-    pairs: bool = False
+    species: str = "charged"
+    root: int = 1
+    """The value is this root of the formula, or minus that of its size."""
+    least_events: int = 2
+    """With fewer hydro events in a class, neither the value nor its error means much."""
 
 
-KINDS: dict[str, _Kind] = {
-    "dN_dy": _Kind(partial(_density, "y"), per="y"),
-    "dNch_deta": _Kind(partial(_density, "eta"), per="eta"),
-    "dN_dpT_dy": _Kind(_spectrum, per="y", pt="bin"),
-    "invariant_yield": _Kind(_invariant_spectrum, per="y", pt="bin"),
-    "mean_pT": _Kind(_mean_pt),
-    **{f"v{n}": _Kind(partial(_plane_flow, n)) for n in HARMONICS},
-    **{f"v{n}{{2}}": _Kind(partial(_pair_flow, n)) for n in HARMONICS},
-    "v2_pt_weighted": _Kind(_pt_weighted_v2, pt="bins"),
-    "R_out": _Kind(partial(_fitted, femtoscopy.R_OUT), pt="bins", pairs=True),
-    "R_side": _Kind(partial(_fitted, femtoscopy.R_SIDE), pt="bins", pairs=True),
-    "R_long": _Kind(partial(_fitted, femtoscopy.R_LONG), pt="bins", pairs=True),
-    "lambda": _Kind(partial(_fitted, femtoscopy.LAMBDA), pt="bins", pairs=True),
+def _radius(column: int) -> Kind:
+    return Kind(partial(formulas.fitted, column), _correlations, pt="bins", species="pi+ + pi-")
+
+
+def _flows(n: int) -> dict[str, Kind]:
+    two, four = partial(_cumulant, (n,)), partial(_cumulant, (n, n))
+    return {
+        f"v{n}{{2}}": Kind(formulas.two_particle, two, root=2, least_events=4),
+        f"c{n}{{2}}": Kind(formulas.two_particle, two, least_events=4),
+        f"v{n}{{4}}": Kind(partial(formulas.four_particle, -1), four, root=4, least_events=10),
+        f"c{n}{{4}}": Kind(partial(formulas.four_particle, 1), four, least_events=10),
+        f"v{n}{{SP}}": Kind(formulas.scalar_product, partial(_against_reference, n), least_events=4),
+    }
+
+
+KINDS: dict[str, Kind] = {
+    "dN_dy": Kind(partial(formulas.density, "y"), per="y"),
+    "dNch_deta": Kind(partial(formulas.density, "eta"), per="eta"),
+    "dET_deta": Kind(
+        partial(formulas.density, "eta", column=TRANSVERSE_ENERGY), per="eta", species="all + gamma"
+    ),
+    "dN_dpT_dy": Kind(formulas.spectrum, per="y", pt="bin"),
+    "invariant_yield": Kind(formulas.invariant_spectrum, per="y", pt="bin"),
+    "mean_pT": Kind(formulas.mean_pt),
+    "pT_fluctuation": Kind(formulas.pt_covariance, _pt_pairs, root=2, least_events=10),
+    **{f"v{n}": Kind(partial(formulas.plane_flow, n)) for n in HARMONICS},
+    **{name: kind for n in _CUMULANTS for name, kind in _flows(n).items()},
+    **{
+        f"{'N' * normalised}SC{m}{n}": Kind(
+            partial(formulas.symmetric_cumulant, normalised), partial(_cumulant, (m, n)), least_events=20
+        )
+        for n, m in combinations(_CUMULANTS, 2)
+        for normalised in (False, True)
+    },
+    **{
+        f"v{n}{{PCA}}": Kind(partial(formulas.principal_flow, n), _azimuthal, root=2, least_events=4)
+        for n in flow_pca.HARMONICS
+    },
+    "v2_pt_weighted": Kind(formulas.pt_weighted_v2, pt="bins"),
+    "R_out": _radius(femtoscopy.R_OUT),
+    "R_side": _radius(femtoscopy.R_SIDE),
+    "R_long": _radius(femtoscopy.R_LONG),
+    "lambda": _radius(femtoscopy.LAMBDA),
 }
+
+
+def _geometric(entry: str, power: int) -> Kind:
+    return Kind(lambda sums, _: sums.replicates(f"{entry}^{power}") / sums.events, root=power)
+
+
+KINDS |= {name: _geometric(*definition) for name, definition in GEOMETRY.items()}
+_NAMES = {name.lower(): name for name in KINDS}
+
+
+def rooted(value: float, error: float, root: int) -> tuple[float, float]:
+    """The signed root, and half the width of its interval, which stays finite where `value` is near zero."""
+    ends = np.array([value, value - error, value + error])
+    middle, low, high = np.sign(ends) * np.abs(ends) ** (1 / root)
+    return (value, error) if root == 1 else (float(middle), float(high - low) / 2)
 
 
 @dataclass(frozen=True)
@@ -100,86 +159,60 @@ class Observable:
     """One row of the data table. An observable of the initial state has no bins."""
 
     name: str
-    bins: tuple[Bin, ...] = ()
+    place: str
+    bins: tuple[Tally, ...] = ()
 
-    def estimate(self, sums: Jackknife) -> tuple[float, float]:
-        """The value and its statistical error. Either is NaN where there are too few hadrons for it."""
+    @property
+    def kind(self) -> Kind:
+        return KINDS[self.name]
+
+    def before_root(self, sums: Jackknife) -> tuple[float, float]:
         with np.errstate(divide="ignore", invalid="ignore"):
-            values = KINDS[self.name].formula(sums, self.bins)
+            values = self.kind.formula(sums, self.bins)
             values = np.where(np.isfinite(values), values, np.nan)
             return float(values[0]), sums.error(values)
 
-
-def window(request: Request, axis: str) -> Window | None:
-    """The range from AXIS_min to AXIS_max. Raises `ValueError` for half a range or an empty one."""
-    low, high = getattr(request, f"{axis}_min"), getattr(request, f"{axis}_max")
-    if low is None and high is None:
-        return None
-    if axis == "pt":
-        low, high = low or 0.0, np.inf if high is None else high
-    if low is None or high is None:
-        raise ValueError(f"give both {axis}_min and {axis}_max, or neither.")
-    if not low < high:
-        raise ValueError(f"{axis}_min = {low:g} must be below {axis}_max = {high:g}.")
-    return float(low), float(high)
+    def estimate(self, sums: Jackknife) -> tuple[float, float]:
+        """The value and its statistical error. Either is NaN where there are too few hadrons for it."""
+        return rooted(*self.before_root(sums), self.kind.root)
 
 
-def _pt_edges(request: Request, name: str) -> list[float]:
-    kind, edges = KINDS[name], list(window(request, "pt") or (0.0, np.inf))
-    if request.pt_edges:
-        if kind.pt != "bins":
-            raise ValueError(f"{name} takes pt_min and pt_max, but no pt_edges.")
-        try:
-            listed = [float(edge) for edge in request.pt_edges.replace(",", ".").split()]
-        except ValueError:
-            listed = []
-        if len(listed) < 2 or not all(low < high for low, high in pairwise(listed)):
-            raise ValueError(
-                f"pt_edges must be rising numbers with spaces between, but is {request.pt_edges!r}."
-            )
-        if window(request, "pt") not in (None, (listed[0], listed[-1])):
-            raise ValueError("pt_min and pt_max differ from the ends of pt_edges.")
-        edges = listed
-    elif name == "v2_pt_weighted":
-        raise ValueError(f"{name} needs pt_edges, such as '0.2 0.4 0.6'.")
-    if edges[0] < 0:
-        raise ValueError("a transverse momentum cannot be negative.")
-    if kind.pt != "any" and not np.isfinite(edges[-1]):
-        raise ValueError(f"{name} needs pt_min and pt_max, in GeV.")
-    if kind.pairs and edges[-1] > MAX_KT:
-        raise ValueError(f"{name} is limited to kT below {MAX_KT:g} GeV. Are the numbers in GeV?")
-    return edges
+def _name(text: str) -> str:
+    """SC(2,3) is SC32."""
+    spelt = text.strip().lower()
+    if found := _PAIR_IN_BRACKETS.fullmatch(spelt):
+        spelt = found[1] + max(found[2], found[3]) + min(found[2], found[3])
+    if spelt not in _NAMES:
+        raise ValueError(f"the observable {text!r} is unknown. {suggest(text, KINDS)}")
+    return _NAMES[spelt]
 
 
-def _selection(request: Request, name: str) -> Selection:
+def _tallies(request: Request, name: str, method: Method) -> Tallies:
     kind = KINDS[name]
-    y, eta = window(request, "y"), window(request, "eta")
-    if kind.per and (y or eta) and not window(request, kind.per):
+    if kind.per and (window(request, "y") or window(request, "eta")) and not window(request, kind.per):
         raise ValueError(f"{name} is per unit of {kind.per}, so give {kind.per}_min and {kind.per}_max.")
-    if not (y or eta):
-        y, eta = (None, MIDRAPIDITY) if kind.per == "eta" else (MIDRAPIDITY, None)
-    codes = parse_species(request.species or ("pi+ + pi-" if kind.pairs else "charged"))
-    if kind.pairs and not any(codes <= {code, -code} for code in BOSONS):
-        raise ValueError(f"{name} needs one kind of pion or kaon, such as 'pi+' or 'pi+ + pi-'.")
-    return Selection(tuple(sorted(codes)), y or EVERYWHERE, eta or EVERYWHERE)
+    if request.pt_edges and kind.pt != "bins":
+        raise ValueError(f"{name} takes pt_min and pt_max, but no pt_edges.")
+    if name == "v2_pt_weighted" and not request.pt_edges:
+        raise ValueError(f"{name} needs pt_edges, such as '0.2 0.4 0.6'.")
+    if window(request, "ref_pt") and not name.endswith("{SP}"):
+        raise ValueError(
+            f"{name} has no reference hadrons. Empty ref_pt_min and ref_pt_max, or use v2{{SP}}."
+        )
+    cuts = Cuts.of(request, kind.species, kind.per or "y")
+    if kind.pt != "any" and not np.isfinite(cuts.pts[-1][1]):
+        raise ValueError(f"{name} needs pt_min and pt_max, in GeV.")
+    tallies = kind.tallies(cuts, method)
+    if request.eta_gap and not isinstance(tallies[-1], Correlator):
+        raise ValueError(f"{name} is no correlation of two sides, so leave eta_gap empty.")
+    return tallies
 
 
-def resolve(request: Request, settings: Femtoscopy) -> Observable:
+@lru_cache(maxsize=2**14)
+def resolve(request: Request, method: Method) -> Observable:
     """Raises `ModelInputError` if the row asks for something that cannot be computed."""
-    names = [*KINDS, *GEOMETRY]
-    name = {known.lower(): known for known in names}.get(request.observable.strip().lower())
     try:
-        if name is None:
-            raise ValueError(
-                f"the observable {request.observable!r} is unknown. {suggest(request.observable, names)}"
-            )
-        if name in GEOMETRY:
-            return Observable(name)
-        selection, bins = _selection(request, name), pairwise(_pt_edges(request, name))
+        name = _name(request.observable)
+        return Observable(name, request.place, () if name in GEOMETRY else _tallies(request, name, method))
     except ValueError as cause:
         raise ModelInputError(f"{request.place}: {cause}") from None
-    if KINDS[name].pairs:
-        return Observable(
-            name, tuple(Correlation(selection, pt, settings.q_max, settings.q_min) for pt in bins)
-        )
-    return Observable(name, tuple(Moments(selection, pt) for pt in bins))

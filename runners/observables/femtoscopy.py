@@ -13,7 +13,7 @@ from pydantic import Field, model_validator
 
 from littlebang.runners.jit import kernel
 from littlebang.runners.model import Array
-from littlebang.runners.observables.selection import Selected, Selection, Window
+from littlebang.runners.observables.selection import Selection, Selector, Window
 from littlebang.runners.settings import Settings
 from littlebang.runners.units import HBARC
 
@@ -133,10 +133,13 @@ class Correlation:
 
     bytes_per_group = 4 * (1 + len(GRID))
 
-    def measure(self, selected: Selected) -> Array:
+    @property
+    def selections(self) -> tuple[Selection, ...]:
+        return (self.selection,)
+
+    def measure(self, select: Selector) -> Array:
         """Pairs are formed across all the events. Dividing by their number keeps the sums additive."""
-        particles = selected.particles
-        rows = selected.rows[(self.pt[0] < selected.pt) & (selected.pt <= self.pt[1])]
+        particles, rows = select.particles, select(self.selection, self.pt).rows
         rings = int(np.ceil((self.pt[1] - self.pt[0]) / CELL_PT - 1e-6))
         cells, places = _sources(particles.position, particles.momentum, rows, self.pt, rings)
         counts = np.bincount(cells)

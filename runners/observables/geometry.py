@@ -2,19 +2,29 @@
 
 import numpy as np
 
-from littlebang.runners.medium import Medium
+from littlebang.runners.initial.thickness import moments
 from littlebang.runners.model import Array, Summary
 
-GEOMETRY = ("npart", "ecc2", "ecc3")
+GEOMETRY = {
+    **{name: (name, 1) for name in ("npart", "ncoll", "b", "mult", "ecc2", "ecc3")},
+    **{f"{name}{{2}}": (name, 2) for name in ("ecc2", "ecc3")},
+}
+"""Each with its entry in a summary, and the power of it that is averaged."""
+OF_EVENTS = tuple(dict.fromkeys(entry for entry, _ in GEOMETRY.values()))
+OF_PROFILES = ("npart", "ecc2", "ecc3")
 
 
-def geometry(medium: Medium, entropy: Array, participants: float) -> Summary:
+def of_profile(entropy: Array, participants: float) -> Summary:
     """ecc_n = |sum s r^n exp(i n phi)| / sum s r^n, about the centre of the entropy density s."""
-    x, y = medium.coordinates()
-    z = x + 1j * y
-    z = z - np.sum(entropy * z) / entropy.sum()
-    values = [
-        participants,
-        *(np.abs(np.sum(entropy * z**n)) / np.sum(entropy * np.abs(z) ** n) for n in (2, 3)),
-    ]
-    return {name: np.array([value]) for name, value in zip(GEOMETRY, values, strict=True)}
+    values = participants, *np.abs(moments(entropy.astype(np.float32))[2:])
+    return {name: np.array([value]) for name, value in zip(OF_PROFILES, values, strict=True)}
+
+
+def powers(summary: Summary) -> Summary:
+    """What is averaged, under names such as "ecc2^2"."""
+    wanted = [(entry, power) for entry, power in GEOMETRY.values() if entry in summary]
+    return {f"{entry}^{power}": summary[entry].astype(float) ** power for entry, power in wanted}
+
+
+def of_events(surveyed: Array) -> Summary:
+    return {name: np.abs(surveyed[name]).astype(np.float32) for name in OF_EVENTS}

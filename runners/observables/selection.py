@@ -1,19 +1,22 @@
 """Which hadrons an observable counts."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
 from littlebang.runners.hadrons.table import hadron_list
-from littlebang.runners.jit import kernel
+from littlebang.runners.jit import inline, kernel
 from littlebang.runners.model import Array
 from littlebang.runners.particles import Particles
 from littlebang.runners.settings import suggest
 
 Window = tuple[float, float]
 EVERYWHERE: Window = (-np.inf, np.inf)
+PHOTON = 22
+_MOST_SHIFTS = 16
 
 
 @cache
@@ -25,6 +28,7 @@ def _names() -> dict[str, frozenset[int]]:
     return names | {
         "charged": frozenset(species.pdg[species.charge != 0].tolist()),
         "all": frozenset(species.pdg.tolist()),
+        "gamma": frozenset([PHOTON]),
     }
 
 
@@ -58,8 +62,8 @@ def parse_species(text: str) -> frozenset[int]:
 @kernel
 def _select(
     pdg: Array, momentum: Array, codes: Array, y: Window, eta: Window, period: float
-) -> tuple[Array, Array]:
-    rows, weights = np.empty(len(pdg), np.int64), np.empty(len(pdg))
+) -> tuple[Array, Array, Array]:
+    rows, weights, firsts = np.empty(len(pdg), np.int64), np.empty(len(pdg)), np.empty(len(pdg))
     has_eta = np.isfinite(eta[0])
     sinh_low, sinh_high = np.sinh(eta[0]), np.sinh(eta[1])
     count = 0
@@ -77,17 +81,38 @@ def _select(
             first, last = max(first, np.arcsinh(speed * sinh_low)), min(last, np.arcsinh(speed * sinh_high))
         weight = (last - first) / period if period else 1.0 * (first <= np.arctanh(pz / energy) < last)
         if weight > 0:
-            rows[count], weights[count] = i, weight
+            rows[count], weights[count], firsts[count] = i, weight, first
             count += 1
-    return rows[:count], weights[:count]
+    return rows[:count], weights[:count], firsts[:count]
+
+
+@inline
+def inside(weight: float, entry: float, shift: float) -> int:
+    """1 if a hadron has an image within the windows after a shift by this share of the period, else 0."""
+    return int((shift - entry if shift >= entry else shift - entry + 1) < weight)
 
 
 @dataclass(frozen=True)
 class Selected:
+    """In a cyclic event every hadron counts, weighted by the number of its images within the windows.
+
+    That number is averaged over the rapidity, in which such events are flat.
+    """
+
     particles: Particles
     rows: Array
     weights: Array
+    first: Array
+    """The rapidity at which each hadron would enter the windows."""
     pt: Array
+
+    @cached_property
+    def entries(self) -> Array:
+        """The shift that takes each hadron to `first`, as a share of the period."""
+        if not self.particles.period:
+            return np.zeros(len(self.rows))
+        energy, pz = self.particles.momentum[self.rows, 0], self.particles.momentum[self.rows, 3]
+        return (self.first - np.arctanh(pz / energy)) / self.particles.period % 1
 
 
 @dataclass(frozen=True)
@@ -99,13 +124,40 @@ class Selection:
     y: Window
     eta: Window
 
-    def apply(self, particles: Particles) -> Selected:
-        """In a cyclic event every hadron counts, weighted by the number of its images within the windows.
+    @property
+    def window(self) -> Window:
+        """The narrower one."""
+        return min(self.y, self.eta, key=lambda window: window[1] - window[0])
 
-        That number is averaged over the rapidity, in which such events are flat.
-        """
-        momentum, period = particles.momentum, particles.period or 0.0
-        rows, weights = _select(
-            particles.pdg, momentum, np.array(self.codes, np.int32), self.y, self.eta, period
+
+class Selector:
+    """Selects from one list of particles, and does each selection once."""
+
+    def __init__(self, particles: Particles) -> None:
+        self.particles = particles
+        self._known: dict[tuple[Selection, Window | None], Selected] = {}
+
+    def __call__(self, selection: Selection, pt: Window | None = None) -> Selected:
+        if (selection, pt) not in self._known:
+            self._known[selection, pt] = self._cut(self(selection), pt) if pt else self._select(selection)
+        return self._known[selection, pt]
+
+    def _select(self, selection: Selection) -> Selected:
+        own, codes = self.particles, np.array(selection.codes, np.int32)
+        rows, weights, first = _select(
+            own.pdg, own.momentum, codes, selection.y, selection.eta, own.period or 0.0
         )
-        return Selected(particles, rows, weights, np.sqrt(momentum[rows, 1] ** 2 + momentum[rows, 2] ** 2))
+        return Selected(
+            own, rows, weights, first, np.sqrt(own.momentum[rows, 1] ** 2 + own.momentum[rows, 2] ** 2)
+        )
+
+    def _cut(self, chosen: Selected, pt: Window) -> Selected:
+        kept = np.flatnonzero((pt[0] < chosen.pt) & (chosen.pt <= pt[1]))
+        return Selected(
+            self.particles, chosen.rows[kept], chosen.weights[kept], chosen.first[kept], chosen.pt[kept]
+        )
+
+    def shifts(self, selections: Iterable[Selection]) -> int:
+        """So many evenly spaced places of the windows use all the hadrons of a cyclic event."""
+        narrowest = min(selection.window[1] - selection.window[0] for selection in selections)
+        return int(np.clip(np.ceil(2 * (self.particles.period or 0) / narrowest), 1, _MOST_SHIFTS))

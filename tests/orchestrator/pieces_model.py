@@ -33,6 +33,9 @@ class PiecesModel:
     def check(self, parameters):
         return validate(PiecesSettings, substitute(self.table, parameters), "model")
 
+    def shortfalls(self, parameters):
+        return []
+
     def freeze(self, folder):
         pass
 

@@ -1,0 +1,73 @@
+"""The values of a system's rows, and what a user has to know of thin statistics."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from littlebang.runners.events.pipeline import UNMATCHED
+from littlebang.runners.events.scheme import Done, Scheme
+from littlebang.runners.hadrons.gas import hadron_gas
+from littlebang.runners.initial.nuclei import Collision
+from littlebang.runners.model import Estimate
+from littlebang.runners.observables.catalog import Observable, rooted
+
+
+def is_empty(scheme: Scheme, collision: Collision) -> bool:
+    """Whether a class holds less than one event, and so has no values."""
+    return scheme.events_in(collision) < 1 - 1e-9
+
+
+def thin(scheme: Scheme, row: Observable, collision: Collision) -> str:
+    """What to do if a class has too few events for the row, and else nothing."""
+    held, least = scheme.events_in(collision), row.kind.least_events
+    if held > least - 1e-9:
+        return ""
+    return (
+        f"{row.place}: {collision} holds {held:.3g} events, but {row.name} needs {least}. "
+        f"Raise {scheme.more} to {np.ceil(scheme.count * least / held - 1e-6):.0f}."
+    )
+
+
+def _noise(scheme: Scheme, row: Observable, value: float, error: float) -> str:
+    """The arguments are those before any root is taken."""
+    if np.isnan(value + error):
+        lacking = "a value" if np.isnan(value) else "an error"
+        return f"{row.place}: too few hadrons for {lacking} of {row.name}. Raise {scheme.more}."
+    if row.kind.root == 1 or value >= 0:
+        return ""
+    wrong = (
+        f"{row.place}: the cumulant of {row.name} has the wrong sign, so the value is minus the root of "
+        "its size."
+    )
+    if -value > 2 * error:
+        return wrong
+    # A round number, so that the warnings of many points are the same.
+    needed = scheme.count * 4 ** np.ceil(np.log2(min(2 * error / -value, 32)))
+    return f"{wrong} To tell that size from zero, raise {scheme.more} to about {needed:.0f}."
+
+
+def _of_stages(scheme: Scheme, done: Done) -> Iterator[str]:
+    pipeline, settings = scheme.pipeline, scheme.settings
+    if sampled := [summary[UNMATCHED][0] for _, summary in done if UNMATCHED in summary]:
+        yield from settings.hydro.warnings(hadron_gas(), pipeline.eos)
+    for collision in pipeline.collisions:
+        yield from settings.initial.warnings(collision, pipeline.files)
+    if sampled and np.median(sampled) > 0.1:
+        yield (
+            "Over a tenth of the hadrons come from fluid with a principal pressure near or below zero, "
+            "which particles cannot have. Their viscous corrections were scaled back."
+        )
+
+
+def estimate(scheme: Scheme, done: Done) -> Estimate:
+    """In the order of the pipeline's rows."""
+    rows, sums = scheme.pipeline.rows, scheme.sums(done)
+    results, notes = np.full((len(rows), 2), np.nan), [thin(scheme, *row) for row in rows]
+    # Class by class, so that one class's weights are held at a time.
+    for index in sorted(range(len(rows)), key=lambda index: rows[index][1].centrality or ()):
+        row, collision = rows[index]
+        if not is_empty(scheme, collision):
+            found = row.before_root(sums(row, collision))
+            results[index] = rooted(*found, row.kind.root)
+            notes[index] = " ".join(filter(None, [notes[index], _noise(scheme, row, *found)]))
+    return Estimate(results[:, 0], results[:, 1], [*_of_stages(scheme, done), *filter(None, notes)])

@@ -1,0 +1,66 @@
+"""The momenta of the first samples of each hydro event, which a summary keeps if it is asked to."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from littlebang.runners.model import Array, Summary
+from littlebang.runners.particles import Particles
+
+SAMPLES = "kept_samples"
+"""The entry that holds the number of samples per hydro event. Every summary with hadrons has it."""
+BYTES_PER_HADRON = 20
+
+
+def needs(samples: int) -> tuple[str, ...]:
+    return (SAMPLES, f"kept_{samples}") if samples else ()
+
+
+class Keeper:
+    def __init__(self, samples: int) -> None:
+        self._samples = samples
+        self._sizes: list[Array] = []
+        self._pdg: list[Array] = []
+        self._momentum: list[Array] = []
+        self._period = 0.0
+
+    def watch(self, groups: Iterable[Particles]) -> Iterator[Particles]:
+        """Pass on the samples of one hydro event."""
+        left = self._samples
+        for particles in groups:
+            if left > 0:
+                offsets, self._period = particles.offsets[: left + 1], particles.period or 0.0
+                self._sizes.append(np.diff(offsets))
+                self._pdg.append(particles.pdg[: offsets[-1]].copy())
+                self._momentum.append(particles.momentum[: offsets[-1]].astype(np.float32))
+                left -= particles.events
+            yield particles
+
+    def summary(self, centrality: tuple[float, float], activity: Array) -> Summary:
+        """The events are of this class, in which their `activity` ranks them. It is NaN if they are alike."""
+        if not self._samples:
+            return {}
+        return {
+            SAMPLES: np.array(self._samples),
+            needs(self._samples)[1]: np.concatenate(self._sizes),
+            "kept_pdg": np.concatenate(self._pdg),
+            "kept_momentum": np.concatenate(self._momentum),
+            "kept_period": np.array(self._period),
+            "kept_centrality": np.array(centrality),
+            "kept_activity": activity,
+        }
+
+
+def unpack(summary: Summary, chosen: Array) -> Particles:
+    """The samples of the hydro events in the mask `chosen`. Their positions are NaN."""
+    sizes = summary[needs(int(summary[SAMPLES]))[1]]
+    samples = np.repeat(chosen, int(summary[SAMPLES]))
+    rows = np.repeat(samples, sizes)
+    momentum = summary["kept_momentum"][rows].astype(float)
+    return Particles(
+        offsets=np.concatenate([[0], np.cumsum(sizes[samples])]),
+        pdg=summary["kept_pdg"][rows],
+        position=np.broadcast_to(np.nan, momentum.shape),
+        momentum=momentum,
+        period=float(summary["kept_period"]) or None,
+    )

@@ -1,0 +1,111 @@
+"""Classes that are one fluid each. Tasks are blocks of its samples, and errors come from those."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from littlebang.runners.events import kept
+from littlebang.runners.events.pipeline import SECONDS_PER_HADRON, UNMATCHED
+from littlebang.runners.events.scheme import Done, Scheme, Sums
+from littlebang.runners.initial.file import FromFile
+from littlebang.runners.initial.nuclei import Collision
+from littlebang.runners.initial.strata import EVERYTHING
+from littlebang.runners.model import Summary, Task, fingerprint, random_stream
+from littlebang.runners.observables import geometry, tally
+from littlebang.runners.observables.catalog import Observable
+from littlebang.runners.observables.tally import Jackknife
+from littlebang.runners.stages import BLOCK
+
+
+class _Block(NamedTuple):
+    """Without groups, a task measures the initial state."""
+
+    collision: Collision
+    groups: tuple[int, ...] = ()
+    """The number of samples in each group of the jackknife."""
+    hadrons_key: str = ""
+    """Leaves out the cascade's settings, so that all cascades start from the same hadrons."""
+    keep: int = 0
+
+
+class Smooth(Scheme):
+    more = "model.samples"
+
+    @property
+    def count(self) -> int:
+        return self.settings.least_samples
+
+    def events_in(self, collision: Collision) -> float:
+        return np.inf
+
+    def check_row(self, row: Observable) -> None:
+        known = [name for name, (entry, _) in geometry.GEOMETRY.items() if entry in geometry.OF_PROFILES]
+        if isinstance(self.settings.initial, FromFile):
+            known.remove("npart")
+        if not row.bins and row.name not in known:
+            raise ValueError(f"this initial state has no {row.name}. It has {', '.join(known)}.")
+        super().check_row(row)
+
+    def tasks(self) -> Iterator[Task]:
+        for collision in self.pipeline.collisions:
+            if any(own == collision and not row.bins for row, own in self.pipeline.rows):
+                yield Task(
+                    key=self.pipeline.key(collision, "hydro"),
+                    label=f"{collision} initial state".strip(),
+                    needs=geometry.OF_PROFILES,
+                    system=collision.name or "",
+                    cpu_seconds=0.01,
+                    spec=_Block(collision),
+                )
+            if self.pipeline.tallies([collision]):
+                yield from self._blocks(collision)
+
+    def _blocks(self, collision: Collision) -> Iterator[Task]:
+        pipeline, tallies = self.pipeline, self.pipeline.tallies([collision])
+        sampled, scattered = pipeline.key(collision, "particlization"), pipeline.key(collision, "cascade")
+        hadrons = pipeline.hadrons_per_sample(collision)
+        for event in range(self.settings.events or 1):
+            for block, first in enumerate(range(0, self.count, BLOCK)):
+                samples, keep = min(BLOCK, self.count - first), 0 if block else self.settings.keep_samples
+                # The first blocks have enough groups for an error by themselves. Later ones save space.
+                groups = pipeline.groups(samples, max(4, 16 >> block))
+                yield Task(
+                    key=fingerprint(scattered, event, block, groups),
+                    label=f"{collision} event {event} samples {first}-{first + samples - 1}".strip(),
+                    needs=(tally.EVENTS, UNMATCHED, *map(tally.tally_name, tallies), *kept.needs(keep)),
+                    system=collision.name or "",
+                    cpu_seconds=0.05 + samples * hadrons * SECONDS_PER_HADRON,
+                    summary_bytes=len(groups) * sum(one.bytes_per_group for one in tallies)
+                    + int(keep * hadrons * kept.BYTES_PER_HADRON),
+                    spec=_Block(collision, groups, fingerprint(sampled, event, block, groups), keep),
+                )
+
+    def simulate(self, task: Task, seed: int) -> Summary:
+        pipeline, initial, block = self.pipeline, self.settings.initial, task.spec
+        medium = initial.medium(block.collision, pipeline.eos, self.settings.hydro.spacing, pipeline.files)
+        if not block.groups:
+            return geometry.of_profile(medium.entropy(pipeline.eos), initial.participants(block.collision))
+        sampler, keeper = pipeline.sampler(medium), kept.Keeper(block.keep)
+        streams = random_stream(seed, block.hadrons_key), random_stream(seed, task.key)
+        groups = keeper.watch(pipeline.hadrons(sampler, block.groups, *streams))
+        summary = tally.summarise(groups, pipeline.tallies([block.collision]))
+        summary[UNMATCHED] = np.array([sampler.unmatched])
+        return summary | keeper.summary(block.collision.centrality or EVERYTHING, np.array([np.nan]))
+
+    def sums(self, done: Done) -> Sums:
+        @cache
+        def of_class(collision: Collision, sampled: bool) -> Jackknife:
+            own = [
+                s
+                for task, s in done
+                if task.spec.collision == collision and bool(task.spec.groups) == sampled
+            ]
+            if sampled:
+                return Jackknife.of_groups(own)
+            # Two equal groups have no error.
+            twice = {name: values.repeat(2) for name, values in geometry.powers(own[0]).items()}
+            return Jackknife.of_groups([twice | {tally.EVENTS: np.ones(2)}])
+
+        return lambda row, collision: of_class(collision, bool(row.bins))

@@ -1,0 +1,73 @@
+"""Which events to evolve: a few out of a large pool of initial states, spread evenly over its entropy.
+
+Each event of the pool has the same chance, so the choice has no bias. What the pool knows beyond the chosen
+events is kept as a few moments, for `littlebang.runners.observables.centrality`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from littlebang.runners.initial.collider import Collider
+from littlebang.runners.model import Array, Summary
+
+EVERYTHING = (0.0, 100.0)
+POOL_PER_EVENT = 128
+"""Initial states in the pool for each event that is evolved, if the pool is of all centralities."""
+CLASS_POOL_PER_EVENT = 32
+"""The least number of them within a class."""
+_LEAST_POOL = 512
+_CELLS = 32
+_BITS = 32
+
+
+class Choice(NamedTuple):
+    events: Array
+    """Surveyed events."""
+    pool: Array
+    """Rows of a count and of the means of `predictors`, for cells of the pool that are narrow in entropy."""
+
+
+def predictors(events: Array | Summary) -> Array:
+    """(events, 3): what the final yields, v2^2 and v3^2 are nearly proportional to."""
+    return np.column_stack([events["mult"], np.abs(events["ecc2"]) ** 2, np.abs(events["ecc3"]) ** 2])
+
+
+def class_members(
+    collider: Collider, centrality: tuple[float, float], least: int, rng: np.random.Generator, pool: int = 0
+) -> Array:
+    """At least `least` events of a class, by falling entropy, out of at least `pool` minimum-bias ones."""
+    size = max(pool, _LEAST_POOL, int(np.ceil((least + 1) * 100 / (centrality[1] - centrality[0]))))
+    events = collider.survey(size, rng, even=True)
+    # A random start rounds the edges to whole events without bias.
+    low, high = (np.multiply(centrality, size / 100) + rng.random()).astype(int)
+    return events[np.argsort(-events["mult"])[low:high]]
+
+
+def ranks(first: int, count: int, rng: np.random.Generator) -> Array:
+    """Terms of van der Corput's sequence with its bits flipped at random: uniform, but never bunched."""
+    indices = np.arange(first, first + count)
+    mirrored = sum((indices >> bit & 1) << (_BITS - 1 - bit) for bit in range(_BITS))
+    return (mirrored ^ rng.integers(2**_BITS)) / 2**_BITS
+
+
+def choose(
+    collider: Collider, centrality: tuple[float, float], at: Array, rng: np.random.Generator
+) -> Choice:
+    """The events at these `ranks` within a class."""
+    members = class_members(
+        collider, centrality, CLASS_POOL_PER_EVENT * len(at), rng, POOL_PER_EVENT * len(at)
+    )
+    cells = np.array_split(predictors(members), _CELLS)
+    pool = np.array([[len(cell), *cell.mean(axis=0)] for cell in cells], np.float32)
+    return Choice(members[(at * len(members)).astype(int)], pool)
+
+
+def choose_blindly(
+    collider: Collider, centrality: tuple[float, float], count: int, rng: np.random.Generator
+) -> Choice:
+    """Independent events of a class, and no pool."""
+    if centrality == EVERYTHING:
+        return Choice(collider.survey(count, rng), np.zeros((0, 4), np.float32))
+    members = class_members(collider, centrality, CLASS_POOL_PER_EVENT * count, rng)
+    return Choice(rng.choice(members, count, replace=False), np.zeros((0, 4), np.float32))

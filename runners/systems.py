@@ -1,0 +1,94 @@
+"""The `[systems]` tables: what collides, settings of a system's own, and each row's class of events."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from littlebang.runners.initial.nuclei import Collision, System
+from littlebang.runners.model import ModelInputError, Request
+from littlebang.runners.observables.cuts import window
+from littlebang.runners.settings import find_placeholders, suggest, validate
+from littlebang.runners.stages import ChainSettings
+
+NARROWEST_CLASS = 0.01
+"""Percent."""
+_OWN = ChainSettings.model_fields.keys() - {"kind"}
+
+
+def _merged(shared: Any, own: Any) -> Any:
+    """A table of another kind or form replaces the shared one whole."""
+    if not (isinstance(shared, Mapping) and isinstance(own, Mapping)):
+        return own
+    if any(tag in own and tag in shared and own[tag] != shared[tag] for tag in ("kind", "form")):
+        return own
+    return {**shared, **{key: _merged(shared.get(key), value) for key, value in own.items()}}
+
+
+class Systems:
+    """Any key of `[model]` may stand in a system's table too, and then holds for that system."""
+
+    def __init__(self, model: Mapping[str, Any], tables: Mapping[str, Any]) -> None:
+        self._model = dict(model)
+        self.own = {
+            name: {key: value for key, value in table.items() if key in _OWN}
+            for name, table in tables.items()
+            if isinstance(table, Mapping)
+        }
+        self._rest = {
+            name: {key: table[key] for key in table if key not in _OWN} if name in self.own else table
+            for name, table in tables.items()
+        }
+
+    def model(self, name: str | None) -> dict[str, Any]:
+        """The `[model]` table as it holds for a system."""
+        return dict(_merged(self._model, self.own.get(name or "", {})))
+
+    def _place(self, name: str | None, place: str) -> str:
+        table: Any = self.own.get(name or "", {})
+        for key in place.split(".")[1:]:
+            if not isinstance(table, Mapping) or key not in table:
+                return place
+            table = table[key]
+        return f"systems.{name}{place.removeprefix('model')}"
+
+    def placeholders(self) -> dict[str, str]:
+        return {
+            parameter: self._place(name, place)
+            for name in self.own or [""]
+            for parameter, place in find_placeholders(self.model(name), "model").items()
+        }
+
+    @contextmanager
+    def placed(self, name: str | None) -> Iterator[None]:
+        """Point faults in a system's own settings to its table."""
+        try:
+            yield
+        except ModelInputError as error:
+            text = re.sub(r"(?m)^model(\.\w+)+", lambda found: self._place(name, found[0]), str(error))
+            raise ModelInputError(text) from None
+
+    def collisions(self, requests: list[Request]) -> list[Collision]:
+        known = {name: validate(System, table, f"systems.{name}") for name, table in self._rest.items()}
+        found = []
+        for request in requests:
+            try:
+                found.append(_collision(request, known))
+            except ValueError as cause:
+                raise ModelInputError(f"{request.place}: {cause}") from None
+        return found
+
+
+def _collision(request: Request, systems: Mapping[str, System]) -> Collision:
+    name = request.system
+    if name is None and len(systems) > 1:
+        raise ValueError(f"the system is missing. Choose from: {', '.join(systems)}.")
+    if systems and name is not None and name not in systems:
+        raise ValueError(f"the system {name!r} has no [systems] table. {suggest(name, systems)}")
+    name = name or next(iter(systems), None)
+    centrality = window(request, "cent")
+    if centrality and (centrality[0] < 0 or centrality[1] > 100):
+        raise ValueError("a centrality lies between 0 and 100 percent.")
+    if centrality and centrality[1] - centrality[0] < NARROWEST_CLASS * (1 - 1e-9):
+        raise ValueError(f"a centrality class is at least {NARROWEST_CLASS:g} percent wide.")
+    return Collision(name, systems.get(name or ""), centrality)
