@@ -5,24 +5,29 @@ from collections.abc import Callable
 import numpy as np
 
 from littlebang.runners.model import Array
-from littlebang.runners.observables.centrality import class_weights
+from littlebang.runners.observables.centrality import Pool, class_weights, equal_weights
 from littlebang.runners.observables.tally import Jackknife
 
 
 class Ensemble:
-    """`column` gives a named entry for each event, and `weights` is [replicate, event].
+    """`column` gives a named entry for each event, and `groups` its group in the jackknife.
 
     Events are ranked by the last of `activity`, and by the earlier ones where that is equal.
     """
 
     def __init__(
-        self, column: Callable[[str], Array], weights: Array, groups: Array, activity: tuple[Array, ...]
+        self,
+        column: Callable[[str], Array],
+        groups: Array,
+        activity: tuple[Array, ...],
+        pool: Pool | None = None,
     ) -> None:
-        self._column, self._sizes = column, np.bincount(groups)
-        self._order = np.lexsort(activity)[::-1]
-        self._weights = weights[:, self._order]
+        self._column, self._sizes, self._order = column, np.bincount(groups), np.lexsort(activity)[::-1]
+        self._pool, self._equal = pool, equal_weights(groups[self._order])
 
     def between(self, low: float, high: float) -> Jackknife:
         """The class between two percentiles."""
-        span, weights = class_weights(self._weights, low / 100, high / 100)
+        edges = low / 100, high / 100
+        weights = self._pool.weights(*edges)[:, self._order] if self._pool else self._equal
+        span, weights = class_weights(weights, *edges)
         return Jackknife(lambda name: weights @ self._column(name)[self._order[span]], self._sizes)

@@ -31,7 +31,7 @@ from littlebang.runners.model import (
 )
 from littlebang.runners.observables import geometry, tally
 from littlebang.runners.observables.catalog import Method, resolve
-from littlebang.runners.observables.centrality import equal_weights, matched_weights
+from littlebang.runners.observables.centrality import Pool
 from littlebang.runners.observables.moments import WEIGHT
 from littlebang.runners.observables.tally import EVENTS, Jackknife, Tally, tally_name
 from littlebang.runners.stages import BLOCK
@@ -106,7 +106,7 @@ class Lumpy(Scheme):
             if tallies:
                 seconds += hadrons * (_HYDRO_SECONDS_PER_HADRON + SECONDS_PER_HADRON * self._samples(hadrons))
             each = (
-                200
+                1000
                 + sum(one.bytes_per_group for one in tallies)
                 + int(keep * hadrons * kept.BYTES_PER_HADRON)
             )
@@ -187,15 +187,12 @@ class Lumpy(Scheme):
         # Two series would make a poor error. The scatter of single events then stands in, which errs high.
         enough = len(summaries) > 2
         groups = np.arange(self.count) // self._per_task % REPLICATES if enough else np.arange(self.count)
+        pool = None
         if enough and self.settings.stratify:
-            pools = [summary[_POOL].astype(float) for summary in summaries]
-            series = np.repeat(np.arange(len(pools)) % REPLICATES, [len(pool) for pool in pools])
-            weights = matched_weights(
-                groups, strata.predictors(joined).astype(float), np.concatenate(pools), series
-            )
-        else:
-            weights = equal_weights(groups)
-        return Ensemble(column, weights, groups, self._activity(summaries))
+            parts = [summary[_POOL] for summary in summaries]
+            series = np.repeat(np.uint8(np.arange(len(parts)) % REPLICATES), [len(part) for part in parts])
+            pool = Pool(np.concatenate(parts), series, strata.predictors(joined), groups)
+        return Ensemble(column, groups, self._activity(summaries), pool)
 
     def sums(self, done: Done) -> Sums:
         @cache

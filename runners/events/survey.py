@@ -13,7 +13,6 @@ from littlebang.runners.initial.nuclei import Collision
 from littlebang.runners.initial.trento import Trento
 from littlebang.runners.model import Summary, Task, fingerprint, random_stream
 from littlebang.runners.observables import geometry
-from littlebang.runners.observables.centrality import equal_weights
 from littlebang.runners.observables.tally import EVENTS
 
 DEFAULT_EVENTS = 30_000
@@ -62,6 +61,6 @@ class Survey(Scheme):
         joined = {name: np.concatenate([summary[name] for _, summary in done]) for name in geometry.OF_EVENTS}
         columns = geometry.powers(joined) | {EVENTS: np.ones(self.count)}
         groups = np.arange(self.count) % np.clip(_MOST_WEIGHTS // self.count, 16, 256)
-        ensemble = Ensemble(columns.__getitem__, equal_weights(groups), groups, (joined["mult"],))
+        ensemble = Ensemble(columns.__getitem__, groups, (joined["mult"],))
         between = lru_cache(maxsize=1)(ensemble.between)
         return lambda row, collision: between(*collision.centrality or ())

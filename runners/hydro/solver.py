@@ -26,8 +26,8 @@ from littlebang.runners.model import Array
 
 VACUUM = 1e-6
 """GeV/fm^3."""
-DILUTE = 2e-3
-"""GeV/fm^3. Viscous stresses are faded out below this energy density, a temperature of about 0.07 GeV."""
+DILUTE = 0.01
+"""GeV/fm^3. Viscous stresses are faded out below this energy density, a temperature of about 0.09 GeV."""
 COURANT = 0.4
 """dt / dx. The splitting of the fluxes keeps densities positive up to 1/2."""
 

@@ -14,7 +14,7 @@ from littlebang.runners.medium import Medium, Surface
 from littlebang.runners.model import ModelInputError
 from littlebang.runners.settings import suggest
 
-VERSION = 1
+VERSION = 2
 HOTTEST_GAS = 0.19
 """GeV. A hotter gas cannot be joined smoothly to the lattice."""
 

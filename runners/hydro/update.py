@@ -51,6 +51,8 @@ SCRATCH = (_CARRIED + 4) * CHUNK
 TABLE_SHIFT = 18
 _TABLE_MASK = (1 << TABLE_SHIFT) - 1
 _TABLE_STEP = np.float32(0.5**TABLE_SHIFT)
+_RESOLVED = np.float32(0.7)
+"""The largest change of the flow's rapidity across a cell that is still smooth."""
 
 
 class Stage(NamedTuple):
@@ -81,9 +83,15 @@ def _stresses(work: Array, first: int, i: int) -> tuple[Tensor, Real]:
 
 
 @algebra
-def _set_stresses(work: Array, i: int, w: Tensor, b: Real, stage: Stage) -> None:
+def _set_stresses(work: Array, i: int, w: Tensor, b: Real, stage: Stage, roughness: Real) -> None:
+    """The limits close in thin matter, and where the grid does not resolve the flow.
+
+    Large stresses there would feed a ripple from cell to cell, which heats the fluid without end.
+    """
     e = work[(_MID + ENERGY) * CHUNK + i]
-    w, b = cell.regulate(w, b, e / (e + stage.dilute))
+    w, b = cell.regulate(
+        w, b, e * e / ((e * e + stage.dilute * stage.dilute) * (ONE + roughness * roughness))
+    )
     work[WXX * CHUNK + i], work[WXY * CHUNK + i] = cell.flush(w[0], ONE), cell.flush(w[1], ONE)
     work[WYY * CHUNK + i], work[BULK * CHUNK + i] = cell.flush(w[3], ONE), cell.flush(b, ONE)
 
@@ -108,7 +116,7 @@ def _guess(work: Array, stage: Stage) -> None:
         w, b = _stresses(work, _MID + WXX, i)
         earlier_w, earlier_b = _stresses(work, WXX, i)
         ahead = add(scale(ONE + stage.reach, w), -stage.reach, earlier_w)
-        _set_stresses(work, i, ahead, b + stage.reach * (b - earlier_b), stage)
+        _set_stresses(work, i, ahead, b + stage.reach * (b - earlier_b), stage, ZERO)
 
 
 @leaf
@@ -148,9 +156,10 @@ def _relax(work: Array, stage: Stage, couplings: cell.Couplings) -> None:
         u = _vector(work, _MID + UX, i)
         gamma = np.sqrt(ONE + dot(u, u))
         du_dtau = times(ONE / stage.dt, shift(_vector(work, UX, i), -ONE, _vector(work, _OLD + GUESS_UX, i)))
-        gradient, precession = cell.kinematics(
-            u, du_dtau, _vector(work, _DU, i), _vector(work, _DU + 2, i), (ZERO, ZERO, gamma / stage.tau_mid)
-        )
+        du_dx, du_dy = _vector(work, _DU, i), _vector(work, _DU + 2, i)
+        gradient, precession = cell.kinematics(u, du_dtau, du_dx, du_dy, (ZERO, ZERO, gamma / stage.tau_mid))
+        steepness = dot(du_dtau, du_dtau) + dot(du_dx, du_dx) + dot(du_dy, du_dy)
+        roughness = steepness * (stage.dx / (_RESOLVED * gamma)) ** 2
         w, b = _stresses(work, _MID + WXX, i)
         shear_rate = work[(_MID + SHEAR_RATE) * CHUNK + i]
         local = work[(_MID + CS2) * CHUNK + i], shear_rate, work[(_MID + BULK_MODULUS) * CHUNK + i]
@@ -162,7 +171,7 @@ def _relax(work: Array, stage: Stage, couplings: cell.Couplings) -> None:
         left, gained = cell.decay(proper * shear_rate)
         w = add(scale(left, old_w), gained, add(carried_w, proper, push_w))
         left, gained = cell.decay(proper * work[(_MID + BULK_RATE) * CHUNK + i])
-        _set_stresses(work, i, w, left * old_b + gained * (carried_b + proper * push_b), stage)
+        _set_stresses(work, i, w, left * old_b + gained * (carried_b + proper * push_b), stage, roughness)
 
 
 @leaf

@@ -1,7 +1,7 @@
 """Which events to evolve: a few out of a large pool of initial states, spread evenly over its entropy.
 
 Each event of the pool has the same chance, so the choice has no bias. What the pool knows beyond the chosen
-events is kept as a few moments, for `littlebang.runners.observables.centrality`.
+events is kept for `littlebang.runners.observables.centrality`.
 """
 
 from typing import NamedTuple
@@ -17,7 +17,6 @@ POOL_PER_EVENT = 128
 CLASS_POOL_PER_EVENT = 32
 """The least number of them within a class."""
 _LEAST_POOL = 512
-_CELLS = 32
 _BITS = 32
 
 
@@ -25,12 +24,12 @@ class Choice(NamedTuple):
     events: Array
     """Surveyed events."""
     pool: Array
-    """Rows of a count and of the means of `predictors`, for cells of the pool that are narrow in entropy."""
+    """The `predictors` of all events that these were chosen from, in float16."""
 
 
 def predictors(events: Array | Summary) -> Array:
-    """(events, 3): what the final yields, v2^2 and v3^2 are nearly proportional to."""
-    return np.column_stack([events["mult"], np.abs(events["ecc2"]) ** 2, np.abs(events["ecc3"]) ** 2])
+    """(events, 3): what the final yields, v2 and v3 are nearly proportional to."""
+    return np.abs(np.column_stack([events["mult"], events["ecc2"], events["ecc3"]])).astype(np.float16)
 
 
 def class_members(
@@ -58,9 +57,7 @@ def choose(
     members = class_members(
         collider, centrality, CLASS_POOL_PER_EVENT * len(at), rng, POOL_PER_EVENT * len(at)
     )
-    cells = np.array_split(predictors(members), _CELLS)
-    pool = np.array([[len(cell), *cell.mean(axis=0)] for cell in cells], np.float32)
-    return Choice(members[(at * len(members)).astype(int)], pool)
+    return Choice(members[(at * len(members)).astype(int)], predictors(members))
 
 
 def choose_blindly(
@@ -68,6 +65,6 @@ def choose_blindly(
 ) -> Choice:
     """Independent events of a class, and no pool."""
     if centrality == EVERYTHING:
-        return Choice(collider.survey(count, rng), np.zeros((0, 4), np.float32))
+        return Choice(collider.survey(count, rng), np.zeros((0, 3), np.float16))
     members = class_members(collider, centrality, CLASS_POOL_PER_EVENT * count, rng)
-    return Choice(rng.choice(members, count, replace=False), np.zeros((0, 4), np.float32))
+    return Choice(rng.choice(members, count, replace=False), np.zeros((0, 3), np.float16))

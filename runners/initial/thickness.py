@@ -125,25 +125,26 @@ def reduced_thickness(nucleons: tuple[Array, Array], width: float, p: float, gri
 
 @kernel
 def moments(density: Array) -> tuple[float, complex, complex, complex]:
-    """Of a float32 density [y, x], in cells: its sum, its centre z0, and the eccentricity vectors.
+    """Of a density [y, x], in cells: its sum, its centre z0, and the eccentricity vectors.
 
     Those are the means of (z - z0)^n over the means of |z - z0|^n, for n = 2 and 3.
     """
+    real = density.dtype.type
     total, sum_x, sum_y = np.float64(0), np.float64(0), np.float64(0)
     for j, row in enumerate(density):
-        mass, lever = _F(0), _F(0)
+        mass, lever = real(0), real(0)
         for i in range(len(row)):
             mass += row[i]
-            lever += row[i] * _F(np.int32(i))
+            lever += row[i] * real(np.int32(i))
         total, sum_x, sum_y = total + mass, sum_x + lever, sum_y + mass * j
     if total <= 0:
         return 0.0, 0j, 0j, 0j
     second, third, square, cube = 0j, 0j, np.float64(1e-300), np.float64(1e-300)
     for j, row in enumerate(density):
-        x0, y = _F(sum_x / total), _F(j - sum_y / total)
-        m0, m1, m2, m3, r3 = _F(0), _F(0), _F(0), _F(0), _F(0)
+        x0, y = real(sum_x / total), real(j - sum_y / total)
+        m0, m1, m2, m3, r3 = real(0), real(0), real(0), real(0), real(0)
         for i in range(len(row)):
-            x, value = _F(np.int32(i)) - x0, row[i]
+            x, value = real(np.int32(i)) - x0, row[i]
             r2 = x * x + y * y
             m0, m1, m2, m3 = m0 + value, m1 + value * x, m2 + value * x * x, m3 + value * x * x * x
             r3 += value * r2 * np.sqrt(r2)

@@ -3,19 +3,15 @@
 Each set of weights comes as rows for a jackknife: all events, and then each group of them left out.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
-from scipy.interpolate import BSpline
 from scipy.special import softmax
 
 from littlebang.runners.model import Array
 
-_EVENTS_PER_KNOT = (12, 32)
-"""For the dependence on the entropy, and for that of the response to the eccentricities."""
-_MOST_INTERVALS = (20, 10)
-_SLACK = 0.25
-_ITERATIONS = 8
+_SLACK = 2.0
+"""Events. A class with no more than these matches its pool halfway."""
+_ITERATIONS = 6
+_SAMPLE = 2**17
 
 
 def equal_weights(groups: Array) -> Array:
@@ -24,49 +20,63 @@ def equal_weights(groups: Array) -> Array:
     return kept / kept.sum(axis=1, keepdims=True)
 
 
-def _knots(pool: Array, intervals: int) -> Array:
-    cells = pool[np.argsort(pool[:, 1])]
-    quantiles = np.interp(np.linspace(0, cells[:, 0].sum(), intervals + 1), cells[:, 0].cumsum(), cells[:, 1])
-    knots = np.unique([*quantiles, cells[0, 1] * (1 - 1e-6)] if quantiles[0] == quantiles[-1] else quantiles)
-    return np.pad(knots, 1, mode="edge")
+class Pool:
+    """The many initial states that the hydro events were chosen from, as rows of entropy, ecc2 and ecc3.
 
-
-def _features(predictors: Array, knots: Sequence[Array]) -> Array:
-    """Broken lines in the entropy, alone and times each squared eccentricity."""
-    fine, coarse = (BSpline.design_matrix(predictors[:, 0], own, 1, True).toarray() for own in knots)
-    return np.hstack([fine[:, 1:], *(coarse * column[:, None] for column in predictors.T[1:])])
-
-
-def matched_weights(groups: Array, predictors: Array, pool: Array, pool_groups: Array) -> Array:
-    """`equal_weights`, tilted as little as it takes for the events to have the moments of their pool.
-
-    This is the calibration of survey sampling (Deville and Sarndal, J. Am. Stat. Assoc. 87, 376). It removes
-    the noise that the `predictors` explain. Few events match the moments loosely, so no weight runs away.
-    `pool` has rows of a count and of the means of the predictors.
+    `events` has the same columns. Both come with the group of each row.
     """
-    events = len(groups)
-    intervals = np.clip(events // np.array(_EVENTS_PER_KNOT), 1, _MOST_INTERVALS)
-    knots = [_knots(pool, count) for count in intervals]
-    own, wanted = _features(predictors, knots), _features(pool[:, 1:], knots)
-    centre = np.average(wanted, axis=0, weights=pool[:, 0])
-    # Whiten the features, so that the slack is the same in every direction.
-    variances, axes = np.linalg.eigh((own - centre).T @ (own - centre) / events)
-    axes = axes[:, variances > 1e-12] / np.sqrt(variances[variances > 1e-12])
-    own, wanted = (own - centre) @ axes, (wanted - centre) @ axes
-    slack = _SLACK * own.shape[1] / events * np.eye(own.shape[1])
 
-    weights = equal_weights(groups)
-    for row, start in enumerate(weights > 0):
-        target = np.average(wanted, axis=0, weights=pool[:, 0] * (pool_groups != row - 1))
-        offsets, tilt = own[start] - target, np.zeros(own.shape[1])
-        for _ in range(_ITERATIONS):
-            shares = softmax(offsets @ tilt)
-            mean = shares @ offsets
-            curvature = (offsets.T * shares) @ offsets - np.outer(mean, mean) + slack
-            step = np.linalg.solve(curvature, mean + slack @ tilt)
-            tilt -= step / max(1, np.abs(offsets @ step).max() / 2)
-        weights[row, start] = softmax(offsets @ tilt)
-    return weights
+    def __init__(self, rows: Array, groups: Array, events: Array, event_groups: Array) -> None:
+        order = np.argsort(rows[:, 0].astype(np.float32), kind="stable")[::-1]
+        self._rows, self._groups, self._events = rows[order], groups[order], events.astype(float)
+        self._kept = equal_weights(event_groups) > 0
+
+    def _features(self, low: float, high: float) -> tuple[Array, Array]:
+        """What a class's sums mostly depend on: for the events, and its mean in each replicate of the pool.
+
+        They are scaled to be uncorrelated and of unit variance in the pool.
+        """
+        half, size = (high - low) / 2, len(self._rows)
+        places = (np.clip([low - half, low, high, high + half], 0, 1) * (size - 1)).astype(int)
+        knots = self._rows[places, 0].astype(float)
+        typical = np.mean(self._rows[places[1] : places[2] + 1, 1:].astype(float) ** 2, axis=0)
+
+        def of(rows: Array) -> Array:
+            ramps = np.clip(rows[:, :1], knots[1:], knots[:-1]) - knots[1:]
+            within = (knots[2] <= rows[:, :1]) & (rows[:, :1] <= knots[1])
+            return np.hstack([ramps, within * (rows[:, 1:] ** 2 - typical)])
+
+        # The features are constant beyond the outer knots, so a sample of the pool will do for their scale.
+        sample = of(self._rows[:: 1 + size // _SAMPLE].astype(float))
+        variances, axes = np.linalg.eigh(np.cov(sample.T))
+        axes = axes[:, variances > 1e-14] / np.sqrt(variances[variances > 1e-14])
+        sums = np.zeros((len(self._kept) - 1, axes.shape[1] + 1))
+        for start in range(0, size, _SAMPLE):
+            rows, groups = (each[start : start + _SAMPLE] for each in (self._rows, self._groups))
+            for column, values in enumerate([None, *(of(rows.astype(float)) @ axes).T]):
+                sums[:, column] += np.bincount(groups, values, len(sums))
+        sums = sums.sum(axis=0) - np.pad(sums, [(1, 0), (0, 0)])
+        return of(self._events) @ axes, sums[:, 1:] / sums[:, :1]
+
+    def weights(self, low: float, high: float) -> Array:
+        """`equal_weights`, tilted as little as it takes for a class to have the moments that the pool has.
+
+        This is the calibration of survey sampling (Deville and Sarndal, J. Am. Stat. Assoc. 87, 376). It
+        removes the noise that the initial states explain. Few events match loosely, so no weight runs away.
+        """
+        own, targets = self._features(low, high)
+        slack = _SLACK / (len(own) * (high - low)) * np.eye(own.shape[1])
+        weights = np.zeros(self._kept.shape)
+        for row, (kept, target) in enumerate(zip(self._kept, targets, strict=True)):
+            offsets, tilt = own[kept] - target, np.zeros(own.shape[1])
+            for _ in range(_ITERATIONS):
+                shares = softmax(offsets @ tilt)
+                mean = shares @ offsets
+                curvature = (offsets.T * shares) @ offsets - np.outer(mean, mean) + slack
+                step = np.linalg.solve(curvature, mean + slack @ tilt)
+                tilt -= step / max(1, np.abs(offsets @ step).max() / 2)
+            weights[row, kept] = softmax(offsets @ tilt)
+        return weights
 
 
 def class_weights(weights: Array, low: float, high: float) -> tuple[slice, Array]:

@@ -75,7 +75,7 @@ def _within_events(offsets: Array, values: Array, weights: Array, entries: Array
             for shift in range(shifts):
                 present = 0
                 for leg in range(values.shape[1]):
-                    present |= inside(weights[i, leg], entries[i, leg], shift / shifts) << leg
+                    present |= int(inside(weights[i, leg], entries[i, leg], shift / shifts)) << leg
                 mask = present
                 while mask:
                     sums[shift, 0, mask] += products[mask]

@@ -35,7 +35,7 @@ def _histograms(offsets: Array, phi: Array, eta: Array, turns: Array, bins: tupl
 
 @kernel
 def _present(weights: Array, entries: Array, shift: float) -> Array:
-    return np.array([inside(weights[i], entries[i], shift) for i in range(len(weights))], np.bool_)
+    return np.array([inside(weights[i], entries[i], shift) for i in range(len(weights))])
 
 
 def angles(chosen: Selected, shift: float = 0.0) -> tuple[Array, Array, Array]:

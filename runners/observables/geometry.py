@@ -16,7 +16,7 @@ OF_PROFILES = ("npart", "ecc2", "ecc3")
 
 def of_profile(entropy: Array, participants: float) -> Summary:
     """ecc_n = |sum s r^n exp(i n phi)| / sum s r^n, about the centre of the entropy density s."""
-    values = participants, *np.abs(moments(entropy.astype(np.float32))[2:])
+    values = participants, *np.abs(moments(entropy)[2:])
     return {name: np.array([value]) for name, value in zip(OF_PROFILES, values, strict=True)}
 
 

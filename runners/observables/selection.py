@@ -87,9 +87,9 @@ def _select(
 
 
 @inline
-def inside(weight: float, entry: float, shift: float) -> int:
-    """1 if a hadron has an image within the windows after a shift by this share of the period, else 0."""
-    return int((shift - entry if shift >= entry else shift - entry + 1) < weight)
+def inside(weight: float, entry: float, shift: float) -> bool:
+    """Whether a hadron has an image within the windows after a shift by this share of the period."""
+    return (shift - entry if shift >= entry else shift - entry + 1) < weight
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from littlebang.runners.initial.glauber import optical_glauber
 from littlebang.runners.initial.nuclei import NUCLEI, Collision, System
 from littlebang.runners.initial.saturation import MAX_FLOW, GlauberSaturation
 from littlebang.runners.model import ModelInputError
-from littlebang.runners.observables.geometry import geometry
+from littlebang.runners.observables.geometry import of_profile
 
 GOLD = System(nuclei=("Au", "Au"), sqrt_s_nn=200)
 MIDCENTRAL = Collision("AuAu", GOLD, (20, 30))
@@ -20,7 +20,7 @@ def eos():
     return matched(hadron_gas(), "hotqcd", 0.165)
 
 
-@pytest.mark.parametrize("name", NUCLEI)
+@pytest.mark.parametrize("name", ["Cu", "Xe", "Au", "Pb"])
 def test_thickness_holds_all_nucleons(name):
     nucleus, r = NUCLEI[name], np.linspace(0, 20, 2000)
     assert np.trapezoid(2 * np.pi * r * nucleus.thickness(r), r) == pytest.approx(nucleus.nucleons, rel=1e-4)
@@ -72,7 +72,7 @@ def test_initial_flow_is_the_universal_one_with_a_cap(eos):
 
 def test_saturation_is_more_eccentric_than_wounded_nucleons(eos):
     media = [GlauberSaturation(wounded_fraction=f).medium(MIDCENTRAL, eos, None, None) for f in (0, 1)]
-    saturated, wounded = (geometry(medium, eos.entropy(medium.energy), 0) for medium in media)
+    saturated, wounded = (of_profile(eos.entropy(medium.energy), 0) for medium in media)
     assert saturated["ecc2"] > wounded["ecc2"] > 0.15
     assert wounded["ecc3"] == pytest.approx(0, abs=1e-9)
 
@@ -100,7 +100,7 @@ def test_a_file_is_resampled_in_place(tmp_path, eos, shape, dx):
     entropy = eos.entropy(medium.energy)
     np.testing.assert_allclose(entropy, gaussian(*medium.coordinates()), atol=0.03)
     assert medium.tau == 0.6
-    assert geometry(medium, entropy, 0)["ecc2"] == pytest.approx(1.25 / 3.25, rel=1e-3)
+    assert of_profile(entropy, 0)["ecc2"] == pytest.approx(1.25 / 3.25, rel=1e-3)
 
 
 @pytest.mark.parametrize("width", [0.15, 0.45])

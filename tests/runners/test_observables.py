@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
+from toys import measure
 
 from littlebang.runners.model import ModelInputError, Request
-from littlebang.runners.observables.catalog import resolve
+from littlebang.runners.observables.catalog import Method, resolve
 from littlebang.runners.observables.femtoscopy import GRID, Femtoscopy, fit_gaussian
-from littlebang.runners.observables.selection import parse_species
-from littlebang.runners.observables.tally import Jackknife, summarise
+from littlebang.runners.observables.selection import Selector, parse_species
 from littlebang.runners.particles import Particles
 from littlebang.runners.units import HBARC
 
@@ -34,13 +34,6 @@ def pions(rng, count, events=1, *, cyclic=True, flow=0.0, radii=(5.0, 4.0, 6.0),
         momentum=np.column_stack([mt * np.cosh(y), pt * turn.real, pt * turn.imag, mt * np.sinh(y)]),
         period=2.0 if cyclic else None,
     )
-
-
-def measure(groups, rows, **femtoscopy):
-    """(rows, 2): values and errors."""
-    observables = [resolve(Request(**row), Femtoscopy(**femtoscopy)) for row in rows]
-    sums = Jackknife([summarise(groups, list({one for row in observables for one in row.bins}))])
-    return np.array([row.estimate(sums) for row in observables])
 
 
 RADII = [
@@ -88,15 +81,19 @@ def test_a_gaussian_source_gives_its_radii_back(radii, halo):
 
 def test_the_duration_of_emission_adds_to_r_out():
     rng = np.random.default_rng(3)
-    values, _ = measure((pions(rng, 300_000, duration=4) for _ in range(4)), RADII, q_min=0.015, q_max=0.12).T
+    values, _ = measure(
+        (pions(rng, 300_000, duration=4) for _ in range(4)),
+        RADII,
+        Method(Femtoscopy(q_min=0.015, q_max=0.12)),
+    ).T
     speed = 0.35 / np.hypot(0.35, MASS)
     np.testing.assert_allclose(values, [np.hypot(5, 4 * speed), 4, 6, 1], rtol=0.01)
 
 
 def test_the_linear_sum_is_the_sum_over_pairs():
     hadrons = pions(np.random.default_rng(4), 6000)
-    tally = resolve(Request(observable="R_out", pt_min=0.3, pt_max=0.34), Femtoscopy()).bins[0]
-    found = tally.measure(tally.selection.apply(hadrons))
+    tally = resolve(Request(observable="R_out", pt_min=0.3, pt_max=0.34), Method()).bins[0]
+    found = tally.measure(Selector(hadrons))
 
     (t, x, y, z), (energy, px, py, pz) = hadrons.position.T, hadrons.momentum.T
     pt, phi, rapidity = np.hypot(px, py), np.arctan2(py, px) % (2 * np.pi), np.arctanh(pz / energy)
@@ -171,4 +168,4 @@ def test_species_as_people_write_them(text, codes):
 )
 def test_a_bad_row_is_refused_with_its_place(row, message):
     with pytest.raises(ModelInputError, match=rf"data\.csv, line 4: .*{message}"):
-        resolve(Request(place="data.csv, line 4", **row), Femtoscopy())
+        resolve(Request(place="data.csv, line 4", **row), Method())
