@@ -4,6 +4,7 @@ from littlebang.orchestrator.cancellation import cancel
 from littlebang.orchestrator.csv_output import write_csv
 from littlebang.orchestrator.driver import run
 from littlebang.orchestrator.errors import CampaignError, InputError
+from littlebang.orchestrator.flow import FlowComponents, flow_pca
 from littlebang.orchestrator.forecast import Forecast, check
 from littlebang.orchestrator.results import Results, compare, export, predict, report
 from littlebang.orchestrator.single_point import simulate
@@ -13,6 +14,7 @@ from littlebang.orchestrator.submission import Submission, submit
 
 __all__ = [
     "CampaignError",
+    "FlowComponents",
     "Forecast",
     "InputError",
     "Results",
@@ -22,6 +24,7 @@ __all__ = [
     "check",
     "compare",
     "export",
+    "flow_pca",
     "init",
     "predict",
     "report",

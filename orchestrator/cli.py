@@ -40,6 +40,7 @@ Until = Annotated[
     Literal["simulate", "emulate", "calibrate"] | None, typer.Option(help="Stop after this step.")
 ]
 RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Try failed tasks again.")]
+Range = tuple[float, float]
 _FAILURES_SHOWN = 20
 
 
@@ -263,6 +264,40 @@ def report(folder: Folder) -> None:
     from littlebang.orchestrator import results
 
     typer.echo(f"Report: {results.report(folder)}")
+
+
+@app.command()
+def flow_pca(
+    folder: Folder,
+    to: Annotated[Path | None, typer.Option(metavar="FOLDER", help="By default, DIR/flow-pca.")] = None,
+    point: Annotated[int, typer.Option(min=0, help="The design point, as a row of `export design`.")] = 0,
+    system: Annotated[str | None, typer.Option(metavar="NAME", help="Needed if there are several.")] = None,
+    centrality: Annotated[Range | None, typer.Option(metavar="MIN MAX", help="In percent.")] = None,
+    species: Annotated[str, typer.Option(help="As in a data table.")] = "charged",
+    eta: Annotated[Range, typer.Option(metavar="MIN MAX")] = (-0.8, 0.8),
+    pt: Annotated[Range, typer.Option(metavar="MIN MAX", help="In GeV.")] = (0.2, 5.0),
+    phi_bins: int = 48,
+    eta_bins: int = 10,
+    rotate: Annotated[bool, typer.Option(help="Turn each event by a random angle.")] = True,
+) -> None:
+    """Find the principal components, in phi and eta, of the events that a campaign has kept."""
+    from littlebang.orchestrator import flow
+
+    found = flow.flow_pca(
+        folder,
+        point=point,
+        system=system,
+        centrality=centrality,
+        species=species,
+        eta=eta,
+        pt=pt,
+        phi_bins=phi_bins,
+        eta_bins=eta_bins,
+        rotate=rotate,
+    )
+    found.write(to := to or folder / "flow-pca")
+    typer.echo(found.harmonics.to_string(index=False, float_format="{:.4f}".format))
+    typer.echo(f"\nEvents: {found.events}\nTables and figure: {to}")
 
 
 def main() -> None:

@@ -15,6 +15,7 @@ from littlebang.orchestrator.cluster import new_roster
 from littlebang.orchestrator.designs import save_design
 from littlebang.orchestrator.errors import Halted
 from littlebang.orchestrator.journal import log_folder
+from littlebang.orchestrator.kept_events import indexed
 from littlebang.orchestrator.monitor import Monitor
 from littlebang.orchestrator.order import Order
 from littlebang.orchestrator.outcomes import gather, simulations_key
@@ -150,7 +151,8 @@ class Steps:
         if self._finish(reductions) or busy:
             self.select_results()
         if not self.store.attributes("simulations"):
-            self.store.save("simulations", self.keys["simulations"], gather(self.plan, reductions.failures))
+            table = indexed(gather(self.plan, reductions.failures), self.plan)
+            self.store.save("simulations", self.keys["simulations"], table)
             self.select_results()
         self.monitor.warn(*self.store.attributes("simulations")["warnings"])
         if reductions.failures.count:

@@ -8,7 +8,7 @@ from littlebang.runners.model import Array, Summary
 from littlebang.runners.particles import Particles
 
 SAMPLES = "kept_samples"
-"""The entry that holds the number of samples per hydro event. Every summary with hadrons has it."""
+"""The entry that holds the number of samples per hydro event."""
 BYTES_PER_HADRON = 20
 
 

@@ -96,6 +96,8 @@ def _radius(state: Any, radii: Array) -> float:
 @inline
 def _inside(state: Any, shape: Shape, r: float, z: float) -> bool:
     """Thins the envelope down to the deformed density."""
+    if shape.envelope == shape.radius:
+        return True
     c2 = (z / r) ** 2
     y20, y40 = sqrt(5 / pi) / 4 * (3 * c2 - 1), 3 / (16 * sqrt(pi)) * (35 * c2 * c2 - 30 * c2 + 3)
     surface = shape.radius * (1 + shape.beta2 * y20 + shape.beta4 * y40)
@@ -111,8 +113,8 @@ def _crowded(own: Array, count: int, x: float, y: float, z: float, distance: flo
 
 
 @kernel
-def _spread(state: Any, own: Array, distance: float, deformed: bool) -> None:
-    """From the inside out, turn each nucleon until it has room. Turns that keep the density are used."""
+def _spread(state: Any, shape: Shape, own: Array, distance: float) -> None:
+    """From the inside out, turn each nucleon until it has room. It keeps its radius."""
     radii = np.sqrt(own[X] ** 2 + own[Y] ** 2 + own[Z] ** 2)
     before = own.copy()
     for i, source in enumerate(np.argsort(radii)):
@@ -120,11 +122,8 @@ def _spread(state: Any, own: Array, distance: float, deformed: bool) -> None:
         for _ in range(_MOST_TRIES):
             if not _crowded(own, i, x, y, z, distance):
                 break
-            if deformed:
-                a, b, square = _disc(state)
-                factor = sqrt((x * x + y * y) / square)
-                x, y = a * factor, b * factor
-            else:
+            x, y, z = _on_sphere(state, radii[source])
+            while not _inside(state, shape, radii[source], z):
                 x, y, z = _on_sphere(state, radii[source])
         own[X, i], own[Y, i], own[Z, i] = x, y, z
 
@@ -137,13 +136,13 @@ def place(state: Any, shape: Shape, min_distance: float, centre: float, own: Arr
         while True:
             r = _radius(state, shape.radii)
             x, y, z = _on_sphere(state, r)
-            if not deformed or _inside(state, shape, r, z):
+            if _inside(state, shape, r, z):
                 break
         own[X, i], own[Y, i], own[Z, i], own[WEIGHT, i] = x, y, z, 0.0
     if shape.nucleons == 2:
         own[X, 1], own[Y, 1], own[Z, 1] = -own[X, 0], -own[Y, 0], -own[Z, 0]
     elif min_distance > 0:
-        _spread(state, own, min_distance, deformed)
+        _spread(state, shape, own, min_distance)
     tilt, azimuth = (2 * uniform(state) - 1, 2 * pi * uniform(state)) if deformed else (1.0, 0.0)
     lean, c, s = sqrt(1 - tilt * tilt), cos(azimuth), sin(azimuth)
     for i in range(shape.nucleons):

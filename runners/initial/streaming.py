@@ -9,12 +9,12 @@ from pydantic import Field
 from scipy import fft
 
 from littlebang.runners.hydro.eos import EquationOfState
-from littlebang.runners.hydro.solver import VACUUM
 from littlebang.runners.medium import Medium
 from littlebang.runners.model import Array
 from littlebang.runners.settings import Settings
 
 VERSION = 1
+_TRACE = 1e-10
 
 
 def streamed(density: Array, distance: float) -> Array:
@@ -58,7 +58,8 @@ class FreeStreaming(Settings):
         ]
         tensor = streamed(np.pad(medium.energy, room), distance) * (medium.tau / self.time)
         # A trace of isotropic matter gives even a lone beam a rest frame.
-        energy, velocity, pressures = landau_frame(tensor + VACUUM * np.diag([1, 0.5, 0.5])[..., None, None])
+        trace = _TRACE * max(tensor.max(), 1e-3) * np.diag([1, 0.5, 0.5])
+        energy, velocity, pressures = landau_frame(tensor + trace[..., None, None])
         return Medium(
             tau=self.time,
             spacing=medium.spacing,

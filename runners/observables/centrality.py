@@ -10,7 +10,7 @@ from littlebang.runners.model import Array
 
 _SLACK = 2.0
 """Events. A class with no more than these matches its pool halfway."""
-_ITERATIONS = 6
+_ITERATIONS = 10
 _SAMPLE = 2**17
 
 
@@ -66,16 +66,21 @@ class Pool:
         """
         own, targets = self._features(low, high)
         slack = _SLACK / (len(own) * (high - low)) * np.eye(own.shape[1])
-        weights = np.zeros(self._kept.shape)
-        for row, (kept, target) in enumerate(zip(self._kept, targets, strict=True)):
-            offsets, tilt = own[kept] - target, np.zeros(own.shape[1])
-            for _ in range(_ITERATIONS):
-                shares = softmax(offsets @ tilt)
-                mean = shares @ offsets
-                curvature = (offsets.T * shares) @ offsets - np.outer(mean, mean) + slack
-                step = np.linalg.solve(curvature, mean + slack @ tilt)
-                tilt -= step / max(1, np.abs(offsets @ step).max() / 2)
-            weights[row, kept] = softmax(offsets @ tilt)
+
+        def newton(shares: Array, target: Array) -> Array:
+            mean = shares @ own
+            curvature = (own.T * shares) @ own - np.outer(mean, mean) + slack
+            return np.linalg.solve(curvature, mean - target + slack @ tilt)
+
+        tilt = np.zeros(own.shape[1])
+        for _ in range(_ITERATIONS):
+            step = newton(softmax(own @ tilt), targets[0])
+            tilt -= step / max(1, np.ptp(own @ step) / 3)
+        weights = self._kept * softmax(own @ tilt)
+        weights /= weights.sum(axis=1, keepdims=True)
+        # The replicates lie close by, so one linear step matches each.
+        for shares, target in zip(weights[1:], targets[1:], strict=True):
+            shares *= 1 - (own - shares @ own) @ newton(shares, target)
         return weights
 
 

@@ -6,11 +6,11 @@ from importlib.resources import files
 import numpy as np
 import pandas as pd
 import pytest
+from chains import chain, keys, simulate
 
 from littlebang.runners.formulas import Formula
 from littlebang.runners.hydro.stage import Hydro
-from littlebang.runners.model import ModelInputError, Request
-from littlebang.runners.registry import load_model
+from littlebang.runners.model import ModelInputError
 from littlebang.runners.settings import substitute
 
 EXAMPLE = files("littlebang.examples") / "novak2013"
@@ -18,21 +18,6 @@ NOVAK = tomllib.loads((EXAMPLE / "campaign.toml").read_text())
 MIDDLE = {name: (prior["min"] + prior["max"]) / 2 for name, prior in NOVAK["parameters"].items()}
 PERIPHERAL = {"cent_min": 50, "cent_max": 60}
 YIELD = {"observable": "dN_dy", "species": "pi+", **PERIPHERAL}
-
-
-def chain(rows, folder=EXAMPLE, systems=NOVAK["systems"], **table):
-    requests = [Request(place=f"data.csv, line {line}", **row) for line, row in enumerate(rows, 2)]
-    return load_model({"kind": "chain", **table}, systems=systems, requests=requests, folder=folder)
-
-
-def simulate(model, parameters=None, seed=1):
-    parameters = parameters or {}
-    model.check(parameters)
-    return model.reduce(parameters, [model.run(parameters, task, seed) for task in model.tasks(parameters)])
-
-
-def keys(model, parameters=None):
-    return [task.key for task in model.tasks(parameters or {})]
 
 
 def novak(samples):

@@ -1,0 +1,100 @@
+"""Campaigns of fluctuating events, from the file to the flow PCA."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from littlebang.orchestrator import api
+
+CAMPAIGN = """\
+[parameters]
+eta_s = { min = 0.05, max = 0.15 }
+[design]
+points = 2
+[systems.CuCu]
+nuclei = ["Cu", "Cu"]
+sqrt_s_nn = 2760
+[model]
+kind = "chain"
+events = 48
+samples = 40
+keep_samples = 40
+hadrons = 0
+initial = { kind = "trento", width = 0.7 }
+hydro = { shear = { form = "constant", value = "{eta_s}" } }
+cascade = { kind = "decays" }
+[data]
+file = "data.csv"
+"""
+DATA = """\
+observable,cent_min,cent_max,eta_min,eta_max,pt_min,pt_max,value,error
+dNch_deta,0,25,,,,,300,30
+v2{2},0,25,-0.8,0.8,0.2,5,0.05,0.005
+v2{2},10,15,-0.8,0.8,0.2,5,0.05,0.005
+v2{PCA},10,15,-0.8,0.8,0.2,5,0.05,0.005
+"""
+
+
+@pytest.fixture
+def copper(study):
+    study.file.write_text(CAMPAIGN)
+    (study.folder / "data.csv").write_text(DATA)
+    return study
+
+
+def test_kept_events_give_the_flow_of_the_cumulants(copper):
+    first = copper.simulate()
+    _, cumulant, narrow, principal = first["outputs"].values[1]
+    # Cumulants weight events by their pairs, so only in a narrow class are the two the same mean.
+    assert principal == pytest.approx(narrow, rel=0.06)
+
+    copper.cli("flow-pca", copper.out, "--point", 1, "--centrality", 0, 25, "--phi-bins", 24)
+    harmonics = pd.read_csv(copper.out / "flow-pca/harmonics.csv").set_index("n")
+    assert harmonics.loc[2, ["first", "second"]].tolist() == [1, 2]
+    assert harmonics.purity[2] > 0.7  # A vector of noise has 0.09.
+    # The campaign weights its twelve events, and the command does not.
+    assert harmonics.vn[2] == pytest.approx(cumulant, abs=2.5 * harmonics.error[2])
+    vectors = pd.read_csv(copper.out / "flow-pca/eta-phi.csv")
+    np.testing.assert_allclose((vectors.value**2).groupby(vectors.component).sum(), 1)
+    assert (copper.out / "flow-pca/components.png").read_bytes().startswith(b"\x89PNG")
+    assert api.flow_pca(copper.out, centrality=(0, 25)).events == 12 * 40
+
+    for options, message in [
+        ({"point": 2}, "the points are 0 to 1"),
+        ({"system": "CuCo"}, "Did you mean 'CuCu'"),
+        ({"centrality": (0, 2)}, "40 kept samples .* need at least 49"),
+        ({"centrality": (50, 120)}, "Choose from: 0-100%"),
+        ({"eta": (-3, 3)}, "repeat after 3.6 units"),
+        ({"pt": (2, 1)}, "must rise"),
+        ({"species": "pion"}, "is unknown"),
+        ({"phi_bins": 5000}, "at most 4096"),
+    ]:
+        with pytest.raises(api.InputError, match=message):
+            api.flow_pca(copper.out, **options)
+
+    copper.edit("0,25", "10,60", "data.csv")
+    assert api.check(copper.file).tasks_to_run == 0
+    assert np.all(copper.simulate()["outputs"][:, 0] < first["outputs"][:, 0])
+    copper.edit("events = 48", "events = 64")
+    assert api.check(copper.file).tasks_to_run == 4
+
+
+def test_flow_pca_says_how_to_keep_events(study):
+    study.simulate()
+    assert "Set keep_samples" in study.cli("flow-pca", study.out, expect=2)
+
+
+def test_a_class_without_an_event_stops_a_campaign_but_not_one_point(copper):
+    copper.edit("events = 48", "events = 2")
+    message = r"data.csv, line 2: CuCu 0-25% holds 0.5 events, but dNch_deta needs 2. Raise model.events to 8"
+    with pytest.raises(api.InputError, match=message):
+        api.check(copper.file)
+    with pytest.warns(UserWarning) as caught:
+        assert api.simulate(copper.file).value.isna().all()
+    assert "Raise model.events to 16" in str(caught[1].message)
+
+
+def test_counts_on_the_command_line_override_those_of_a_system(copper):
+    copper.edit("sqrt_s_nn = 2760", "sqrt_s_nn = 2760\nevents = 1")
+    (copper.folder / "data.csv").write_text("observable,cent_min,cent_max\nnpart,0,10\n")
+    assert 90 < api.simulate(copper.file, events=2000).value[0] < 120
