@@ -67,20 +67,25 @@ class Components:
     def explained(self) -> Array:
         return self.variances / self.variances.sum()
 
-    def pair(self, harmonic: int) -> tuple[Array, float]:
-        """The two components in phi that are most like a harmonic, and the share of them that it makes up."""
-        share = 2 * np.abs(np.fft.rfft(self.vectors)[:, harmonic]) ** 2 / len(self.vectors)
-        best = np.sort(np.argsort(share)[-2:])
-        return best, float(share[best].mean())
+    def shares(self, harmonic: int) -> Array:
+        """Of each component in phi, the part that is this harmonic. The parts sum to two."""
+        return 2 * np.abs(np.fft.rfft(self.vectors)[:, harmonic]) ** 2 / len(self.vectors)
+
+    def observed(self, harmonic: int) -> float:
+        """<v_n^2> with its noise. For a pure pair this is the paper's M / 2 times their two variances.
+
+        A weak harmonic is spread over many components, whose largest variances alone would overstate it.
+        """
+        return float(len(self.vectors) / 2 * self.variances @ self.shares(harmonic))
 
 
-def corrected(observed: Array, noise: Array, harmonic: int, bins: int) -> Array:
+def corrected(observed: float, noise: float, harmonic: int, bins: int) -> float:
     """<v_n^2> from the observed one, and from `noise`, the mean of 1/N.
 
     That mean is what events with random angles give, so this is the paper's eq. 3 without their scatter. The
     divisors undo the width of the bins, and that N hadrons make N (N - 1) pairs.
     """
-    return (observed - noise) / (1 - noise) / np.sinc(harmonic / bins) ** 2
+    return float((observed - noise) / (1 - noise) / np.sinc(harmonic / bins) ** 2)
 
 
 @dataclass(frozen=True)
@@ -88,7 +93,9 @@ class Harmonic:
     """The squares of v_n, and the `error` of the corrected one."""
 
     components: Array
+    """The two that are most like the harmonic."""
     purity: float
+    """The share of those that it makes up."""
     observed: float
     random: float
     corrected: float
@@ -158,13 +165,13 @@ class FlowPCA:
         events, inverses = self._groups
         noise, used, found = inverses.sum() / self.events, events > 0, {}
         for n in HARMONICS:
-            pair, purity = components.pair(n)
-            observed, vectors = bins / 2 * components.variances[pair].sum(), components.vectors[pair]
-            by_group = bins / 2 * np.einsum("ki,gij,kj->g", vectors, self._group_outer, vectors) - inverses
+            shares, observed = components.shares(n), components.observed(n)
+            pair, wave = np.sort(np.argsort(shares)[-2:]), np.exp(2j * np.pi * n * np.arange(bins) / bins)
+            by_group = (self._group_outer @ wave @ wave.conj()).real - inverses
             off = (by_group - events * by_group.sum() / self.events)[used] / self.events
             scatter = np.sqrt(off @ off * len(off) / (len(off) - 1)) if len(off) > 1 else np.nan
-            value, high = corrected(np.array([observed, observed + scatter]), noise, n, bins)
-            found[n] = Harmonic(pair, purity, observed, noise, value, high - value)
+            value, high = (corrected(x, noise, n, bins) for x in (observed, observed + scatter))
+            found[n] = Harmonic(pair, shares[pair].mean(), observed, noise, value, high - value)
         return found
 
 
@@ -198,7 +205,5 @@ class Azimuthal:
         for row in np.flatnonzero(sums[:, 0] > 0):
             noise, covariance = sums[row, 1] / sums[row, 0], circulant(sums[row, 2:] / sums[row, 0])
             components = Components.of(covariance, (PHI_BINS,))
-            for column, n in enumerate(HARMONICS):
-                observed = PHI_BINS / 2 * components.variances[components.pair(n)[0]].sum()
-                squares[row, column] = corrected(observed, noise, n, PHI_BINS)
+            squares[row] = [corrected(components.observed(n), noise, n, PHI_BINS) for n in HARMONICS]
         return squares

@@ -32,6 +32,19 @@ def test_the_components_in_phi_are_fourier_pairs_with_the_injected_flow():
     assert analyses[0].harmonics()[4].observed ** 0.5 > 1.2 * FLOWS[4]
 
 
+def test_a_harmonic_below_the_noise_has_no_bias_and_an_honest_error():
+    def run(seed):
+        rng, pca = np.random.default_rng(seed), FlowPCA((-1, 1), 2)
+        pca.add(np.arange(301) * 200, flowing(rng, [200] * 300, {4: 0.03}), np.zeros(60_000))
+        return pca.harmonics()[4]
+
+    found = [run(seed) for seed in range(150)]
+    values, errors = np.array([(each.corrected, each.error) for each in found]).T
+    assert max(each.purity for each in found) < 0.5
+    assert values.mean() == pytest.approx(0.03**2, abs=3.5 * errors.mean() / 150**0.5)
+    assert errors.mean() == pytest.approx(values.std(), rel=0.2)
+
+
 def test_the_noise_is_that_of_random_angles():
     rng, pca = np.random.default_rng(2), FlowPCA((-1, 1), 2)
     sizes = rng.integers(0, 30, 40_000)
