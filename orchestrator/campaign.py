@@ -242,7 +242,7 @@ def load_campaign(file: Path | str) -> Campaign:
     setup = load_setup(file)
     path, settings = setup.path, setup.settings
     _check_ranges(setup)
-    if shortfalls := setup.model.shortfalls(setup.middle):
+    if shortfalls := [text for text, fatal in setup.model.shortfalls(setup.middle).items() if fatal]:
         raise InputError("\n".join(shortfalls[:10]))
     with located(path):
         if all(parameter.value is not None for parameter in settings.parameters.values()):

@@ -14,6 +14,7 @@ from littlebang.runners.model import Array, Task, fingerprint
 
 _ROLES = ("training", "validation")
 _WITNESS_KEYS = 64
+_SHORTFALLS_SHOWN = 5
 
 
 def task_key(campaign: Campaign, task: Task) -> str:
@@ -140,6 +141,7 @@ def find_design(campaign: Campaign, journal: Journal) -> Design:
             f"Only {within} of the {settings.points} training points lie within the narrowed ranges. "
             "Raise design.points to add points there."
         )
+    design.warnings += list(campaign.model.shortfalls(campaign.middle))[:_SHORTFALLS_SHOWN]
     return design
 
 

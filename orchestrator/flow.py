@@ -101,12 +101,7 @@ def flow_pca(
         raise InputError(f"{folder}: {cause}") from None
     events = KeptEvents(Path(folder), Results(folder).simulations(), point, system)
     pca = FlowPCA(eta, eta_bins, phi_bins, seed=0 if rotate else None)
-    for particles, family in events.batches(centrality and (centrality[0], centrality[1])):
-        if eta[1] - eta[0] > (particles.period or np.inf):
-            raise InputError(
-                f"{folder}: its events repeat after {particles.period:g} units of rapidity, so the range of "
-                "eta cannot be wider. Narrow it, or raise model.particlization.half_width."
-            )
+    for particles, family in events.batches(centrality and (centrality[0], centrality[1]), eta):
         pca.add(*angles(Selector(particles)(selection, pt)), family=family)
     if pca.events <= phi_bins:
         raise InputError(

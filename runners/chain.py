@@ -25,7 +25,7 @@ from littlebang.runners.observables.catalog import Method, resolve
 from littlebang.runners.observables.correlators import Correlator
 from littlebang.runners.observables.femtoscopy import Correlation
 from littlebang.runners.observables.flow_pca import Azimuthal
-from littlebang.runners.observables.moments import Moments
+from littlebang.runners.observables.moments import Moments, TransverseEnergy
 from littlebang.runners.settings import find_placeholders, substitute, validate
 from littlebang.runners.stages import MAX_HYDRO_EVENTS, ChainSettings
 from littlebang.runners.systems import Systems
@@ -33,6 +33,7 @@ from littlebang.runners.systems import Systems
 _EXERCISES = {
     type(None): "ecc2",
     Moments: "mean_pT",
+    TransverseEnergy: "dET_deta",
     Correlator: "v2{2}",
     Azimuthal: "v2{PCA}",
     Correlation: "R_out",
@@ -112,6 +113,9 @@ class ChainModel:
         return found
 
     def check(self, parameters: Parameters) -> None:
+        for system in self._systems.own.keys() - self._rows.keys():
+            with self._systems.placed(system):
+                self._settings(parameters, system)
         files: dict[str, Collision] = {}
         for system in self._rows:
             scheme = self._at(parameters, system)
@@ -134,12 +138,14 @@ class ChainModel:
                     initial.check(collision, pipeline.eos, self._files)
                 scheme.settings.check_start(initial.start(self._files))
 
-    def shortfalls(self, parameters: Parameters) -> list[str]:
-        schemes = [self._at(parameters, system) for system in self._rows]
-        rows = [(scheme, *row) for scheme in schemes for row in scheme.pipeline.rows]
-        return [
-            estimates.thin(scheme, row, own) for scheme, row, own in rows if estimates.is_empty(scheme, own)
-        ]
+    def shortfalls(self, parameters: Parameters) -> dict[str, bool]:
+        return {
+            self._systems.relabel(system, message): estimates.is_empty(scheme, collision)
+            for system in self._rows
+            for scheme in [self._at(parameters, system)]
+            for row, collision in scheme.pipeline.rows
+            if (message := estimates.thin(scheme, row, collision))
+        }
 
     def freeze(self, folder: Path) -> None:
         """`check` has read all files into memory."""
@@ -167,7 +173,7 @@ class ChainModel:
                 self._at(parameters, system), [d for d in done if d[0].system == system]
             )
             values[list(rows)], errors[list(rows)] = found.values, found.errors
-            warnings += found.warnings
+            warnings += [self._systems.relabel(system, warning) for warning in found.warnings]
         return Estimate(values, errors, list(dict.fromkeys(warnings)))
 
 

@@ -98,8 +98,8 @@ class Model(Protocol):
     def check(self, parameters: Parameters) -> None:
         """Raise `ModelInputError` unless the settings are valid at this point. Simulates nothing."""
 
-    def shortfalls(self, parameters: Parameters) -> list[str]:
-        """Why requests can have no value with so few events, where that is known beforehand."""
+    def shortfalls(self, parameters: Parameters) -> dict[str, bool]:
+        """What is known beforehand to have too few events, each with whether it can have no value at all."""
 
     def freeze(self, folder: Path) -> None:
         """Copy into `folder` whatever `run` would otherwise read from the user's files."""

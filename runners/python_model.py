@@ -104,8 +104,8 @@ class PythonModel:
     def check(self, parameters: Parameters) -> None:
         self.prepare()
 
-    def shortfalls(self, parameters: Parameters) -> list[str]:
-        return []
+    def shortfalls(self, parameters: Parameters) -> dict[str, bool]:
+        return {}
 
     def freeze(self, folder: Path) -> None:
         self._code.freeze(folder)

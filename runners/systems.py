@@ -59,14 +59,16 @@ class Systems:
             for parameter, place in find_placeholders(self.model(name), "model").items()
         }
 
+    def relabel(self, name: str | None, text: str) -> str:
+        """Point the keys in a message to a system's table, where it has them."""
+        return re.sub(r"\bmodel(\.\w+)+", lambda found: self._place(name, found[0]), text)
+
     @contextmanager
     def placed(self, name: str | None) -> Iterator[None]:
-        """Point faults in a system's own settings to its table."""
         try:
             yield
         except ModelInputError as error:
-            text = re.sub(r"(?m)^model(\.\w+)+", lambda found: self._place(name, found[0]), str(error))
-            raise ModelInputError(text) from None
+            raise ModelInputError(self.relabel(name, str(error))) from None
 
     def collisions(self, requests: list[Request]) -> list[Collision]:
         known = {name: validate(System, table, f"systems.{name}") for name, table in self._rest.items()}

@@ -54,8 +54,8 @@ class TableModel:
     def check(self, parameters: Parameters) -> None:
         """No setting depends on the point."""
 
-    def shortfalls(self, parameters: Parameters) -> list[str]:
-        return []
+    def shortfalls(self, parameters: Parameters) -> dict[str, bool]:
+        return {}
 
     def freeze(self, folder: Path) -> None:
         """The runs are in memory."""

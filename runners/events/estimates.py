@@ -10,6 +10,7 @@ from littlebang.runners.hadrons.gas import hadron_gas
 from littlebang.runners.initial.nuclei import Collision
 from littlebang.runners.model import Estimate
 from littlebang.runners.observables.catalog import Observable, rooted
+from littlebang.runners.observables.tally import Jackknife
 
 
 def is_empty(scheme: Scheme, collision: Collision) -> bool:
@@ -32,7 +33,10 @@ def _noise(scheme: Scheme, row: Observable, value: float, error: float) -> str:
     """The arguments are those before any root is taken."""
     if np.isnan(value + error):
         lacking = "a value" if np.isnan(value) else "an error"
-        return f"{row.place}: too few hadrons for {lacking} of {row.name}. Raise {scheme.more}."
+        return (
+            f"{row.place}: too few hadrons for {lacking} of {row.name}. Raise {scheme.more}, unless the "
+            "matter is too cold to emit any."
+        )
     if row.kind.root == 1 or value >= 0:
         return ""
     wrong = (
@@ -44,6 +48,15 @@ def _noise(scheme: Scheme, row: Observable, value: float, error: float) -> str:
     # A round number, so that the warnings of many points are the same.
     needed = scheme.count * 4 ** np.ceil(np.log2(min(2 * error / -value, 32)))
     return f"{wrong} To tell that size from zero, raise {scheme.more} to about {needed:.0f}."
+
+
+def _divisor(scheme: Scheme, row: Observable, sums: Jackknife) -> str:
+    if not any(sums[row.bins[n]][0] < 2 * sums.error(sums[row.bins[n]]) for n in row.kind.divisors):
+        return ""
+    return (
+        f"{row.place}: {row.name} is divided by a cumulant that is negative or within two errors of zero, so "
+        f"it means little. Raise {scheme.more}."
+    )
 
 
 def _of_stages(scheme: Scheme, done: Done) -> Iterator[str]:
@@ -67,7 +80,11 @@ def estimate(scheme: Scheme, done: Done) -> Estimate:
     for index in sorted(range(len(rows)), key=lambda index: rows[index][1].centrality or ()):
         row, collision = rows[index]
         if not is_empty(scheme, collision):
-            found = row.before_root(sums(row, collision))
+            found = row.before_root(own := sums(row, collision))
             results[index] = rooted(*found, row.kind.root)
-            notes[index] = " ".join(filter(None, [notes[index], _noise(scheme, row, *found)]))
-    return Estimate(results[:, 0], results[:, 1], [*_of_stages(scheme, done), *filter(None, notes)])
+            notes[index] += " " + (_noise(scheme, row, *found) or _divisor(scheme, row, own))
+    # Those of rows without a value come last, where the account of a failed point looks for its cause.
+    ordered = [notes[index].strip() for index in np.argsort(np.isnan(results[:, 0]), kind="stable")]
+    cautions = [scheme.caution(row) for row, _ in rows]
+    warnings = [*_of_stages(scheme, done), *filter(None, cautions + ordered)]
+    return Estimate(results[:, 0], results[:, 1], warnings)

@@ -17,8 +17,10 @@ def needs(samples: int) -> tuple[str, ...]:
 
 
 class Keeper:
-    def __init__(self, samples: int) -> None:
-        self._samples = samples
+    """`reach` is the largest rapidity at which the events are complete."""
+
+    def __init__(self, samples: int, reach: float) -> None:
+        self._samples, self._reach = samples, reach
         self._sizes: list[Array] = []
         self._pdg: list[Array] = []
         self._momentum: list[Array] = []
@@ -46,9 +48,19 @@ class Keeper:
             "kept_pdg": np.concatenate(self._pdg),
             "kept_momentum": np.concatenate(self._momentum),
             "kept_period": np.array(self._period),
+            "kept_reach": np.array(self._reach),
             "kept_centrality": np.array(centrality),
             "kept_activity": activity,
         }
+
+
+def check_window(summary: Summary, eta: tuple[float, float]) -> None:
+    """Raise `ValueError` unless the events fill this range once, and whole."""
+    period, reach = float(summary["kept_period"]), float(summary["kept_reach"])
+    if period and eta[1] - eta[0] > period:
+        raise ValueError(f"the events repeat after {period:g} units of rapidity, so eta cannot span more.")
+    if max(map(abs, eta)) > reach:
+        raise ValueError(f"the events feel their open ends beyond a rapidity of {reach:g}.")
 
 
 def unpack(summary: Summary, chosen: Array) -> Particles:

@@ -30,7 +30,7 @@ from littlebang.runners.model import (
     random_stream,
 )
 from littlebang.runners.observables import geometry, tally
-from littlebang.runners.observables.catalog import Method, resolve
+from littlebang.runners.observables.catalog import Method, Observable, resolve
 from littlebang.runners.observables.centrality import Pool
 from littlebang.runners.observables.moments import WEIGHT
 from littlebang.runners.observables.tally import EVENTS, Jackknife, Tally, tally_name
@@ -68,6 +68,19 @@ class Lumpy(Scheme):
 
     def events_in(self, collision: Collision) -> float:
         return self.count * (1 if self._by_entropy else share(collision))
+
+    def check_row(self, row: Observable) -> None:
+        if row.name == "v3":
+            raise ValueError("v3 is about the impact parameter, so event by event it is zero. Use v3{2}.")
+        super().check_row(row)
+
+    def caution(self, row: Observable) -> str:
+        if row.name not in ("v2", "v4", "v2_pt_weighted"):
+            return ""
+        return (
+            f"{row.place}: {row.name} is about the impact parameter, which no experiment sees, and leaves "
+            "out the fluctuations. v2{2}, v2{4} and v2{SP} have them."
+        )
 
     def _source(self, collision: Collision) -> Collision:
         return collision if self._by_entropy else replace(collision, centrality=EVERYTHING)
@@ -149,7 +162,7 @@ class Lumpy(Scheme):
             }
         sampled = fingerprint(self._key(batch.collision, "particlization"), batch.number, batch.size)
         streams = random_stream(seed, sampled), random_stream(seed, task.key)
-        collider, keeper = initial.collider(batch.collision), kept.Keeper(self.settings.keep_samples)
+        collider, keeper = initial.collider(batch.collision), pipeline.keeper(self.settings.keep_samples)
         parts, unmatched = [], []
         for owner, event in enumerate(events):
             profile = collider.profile(event, self.settings.hydro.spacing or initial.spacing())
@@ -202,18 +215,14 @@ class Lumpy(Scheme):
         ensemble = cache(lambda source: self._ensemble(summaries(source)))
 
         @cache
-        def of_class(collision: Collision) -> Jackknife:
-            source = self._source(collision)
-            if self.count > 1:
-                return ensemble(source).between(
-                    *EVERYTHING if self._by_entropy else collision.centrality or ()
-                )
-            (own,) = summaries(source)
-            return Jackknife.of_groups(
-                [own | {name: x * own[EVENTS] for name, x in geometry.powers(own).items()}]
-            )
+        def of_class(collision: Collision, sampled: bool) -> Jackknife:
+            own = summaries(source := self._source(collision))
+            if self.count == 1:
+                return Jackknife.of_groups(own) if sampled else Jackknife.exact(geometry.powers(own[0]))
+            low, high = EVERYTHING if self._by_entropy else collision.centrality or EVERYTHING
+            return ensemble(source).between(low, high, most_parts=min(round(100 * share(collision)), 20))
 
-        return lambda row, collision: of_class(collision)
+        return lambda row, collision: of_class(collision, self.count > 1 or bool(row.bins))
 
 
 def _per_sample(summaries: Sequence[Summary], name: str) -> Array:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from littlebang.runners.cascade.stage import NoCascade
+from littlebang.runners.events.kept import Keeper
 from littlebang.runners.files import InputFiles
 from littlebang.runners.hadrons.gas import hadron_gas
 from littlebang.runners.hadrons.table import hadron_list
@@ -90,6 +91,9 @@ class Pipeline:
     def groups(self, samples: int, most: int) -> tuple[int, ...]:
         """Sizes for a jackknife over samples. Mixing takes four samples to a group."""
         return split(samples, max(1, min(most, samples // (1 if self.settings.nonflow else 4))))
+
+    def keeper(self, samples: int) -> Keeper:
+        return Keeper(samples, self.settings.particlization.usable_rapidity)
 
     def sampler(self, medium: Medium) -> Sampler:
         settings = self.settings

@@ -42,3 +42,7 @@ class Scheme(ABC):
     def check_row(self, row: Observable) -> None:
         """Raise `ValueError` if the observable cannot be had."""
         self.pipeline.check_row(row)
+
+    def caution(self, row: Observable) -> str:
+        """Why the observable may not be what was meant, if it may not."""
+        return ""

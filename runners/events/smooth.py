@@ -87,7 +87,7 @@ class Smooth(Scheme):
         medium = initial.medium(block.collision, pipeline.eos, self.settings.hydro.spacing, pipeline.files)
         if not block.groups:
             return geometry.of_profile(medium.entropy(pipeline.eos), initial.participants(block.collision))
-        sampler, keeper = pipeline.sampler(medium), kept.Keeper(block.keep)
+        sampler, keeper = pipeline.sampler(medium), pipeline.keeper(block.keep)
         streams = random_stream(seed, block.hadrons_key), random_stream(seed, task.key)
         groups = keeper.watch(pipeline.hadrons(sampler, block.groups, *streams))
         summary = tally.summarise(groups, pipeline.tallies([block.collision]))
@@ -102,10 +102,6 @@ class Smooth(Scheme):
                 for task, s in done
                 if task.spec.collision == collision and bool(task.spec.groups) == sampled
             ]
-            if sampled:
-                return Jackknife.of_groups(own)
-            # Two equal groups have no error.
-            twice = {name: values.repeat(2) for name, values in geometry.powers(own[0]).items()}
-            return Jackknife.of_groups([twice | {tally.EVENTS: np.ones(2)}])
+            return Jackknife.of_groups(own) if sampled else Jackknife.exact(geometry.powers(own[0]))
 
         return lambda row, collision: of_class(collision, bool(row.bins))

@@ -17,7 +17,7 @@ from littlebang.runners.observables.femtoscopy import Correlation, Femtoscopy
 from littlebang.runners.observables.flow_pca import Azimuthal
 from littlebang.runners.observables.formulas import Tallies
 from littlebang.runners.observables.geometry import GEOMETRY
-from littlebang.runners.observables.moments import HARMONICS, TRANSVERSE_ENERGY, Moments
+from littlebang.runners.observables.moments import HARMONICS, Moments, TransverseEnergy
 from littlebang.runners.observables.tally import Jackknife, Tally
 from littlebang.runners.settings import suggest
 
@@ -38,6 +38,10 @@ class Method(NamedTuple):
 
 def _moments(cuts: Cuts, method: Method) -> Tallies:
     return tuple(Moments(cuts.selection, pt) for pt in cuts.pts)
+
+
+def _transverse_energy(cuts: Cuts, method: Method) -> Tallies:
+    return (TransverseEnergy(cuts.selection, cuts.pts[0]),)
 
 
 def _correlations(cuts: Cuts, method: Method) -> Tallies:
@@ -91,6 +95,8 @@ class Kind:
     """The value is this root of the formula, or minus that of its size."""
     least_events: int = 2
     """With fewer hydro events in a class, neither the value nor its error means much."""
+    divisors: tuple[int, ...] = ()
+    """The tallies whose cumulants it is divided by."""
 
 
 def _radius(column: int) -> Kind:
@@ -104,16 +110,16 @@ def _flows(n: int) -> dict[str, Kind]:
         f"c{n}{{2}}": Kind(formulas.two_particle, two, least_events=4),
         f"v{n}{{4}}": Kind(partial(formulas.four_particle, -1), four, root=4, least_events=10),
         f"c{n}{{4}}": Kind(partial(formulas.four_particle, 1), four, least_events=10),
-        f"v{n}{{SP}}": Kind(formulas.scalar_product, partial(_against_reference, n), least_events=4),
+        f"v{n}{{SP}}": Kind(
+            formulas.scalar_product, partial(_against_reference, n), least_events=4, divisors=(0,)
+        ),
     }
 
 
 KINDS: dict[str, Kind] = {
     "dN_dy": Kind(partial(formulas.density, "y"), per="y"),
     "dNch_deta": Kind(partial(formulas.density, "eta"), per="eta"),
-    "dET_deta": Kind(
-        partial(formulas.density, "eta", column=TRANSVERSE_ENERGY), per="eta", species="all + gamma"
-    ),
+    "dET_deta": Kind(partial(formulas.density, "eta"), _transverse_energy, per="eta", species="all + gamma"),
     "dN_dpT_dy": Kind(formulas.spectrum, per="y", pt="bin"),
     "invariant_yield": Kind(formulas.invariant_spectrum, per="y", pt="bin"),
     "mean_pT": Kind(formulas.mean_pt),
@@ -122,7 +128,10 @@ KINDS: dict[str, Kind] = {
     **{name: kind for n in _CUMULANTS for name, kind in _flows(n).items()},
     **{
         f"{'N' * normalised}SC{m}{n}": Kind(
-            partial(formulas.symmetric_cumulant, normalised), partial(_cumulant, (m, n)), least_events=20
+            partial(formulas.symmetric_cumulant, normalised),
+            partial(_cumulant, (m, n)),
+            least_events=20,
+            divisors=(1, 2) * normalised,
         )
         for n, m in combinations(_CUMULANTS, 2)
         for normalised in (False, True)

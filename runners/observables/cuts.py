@@ -56,7 +56,9 @@ class Cuts:
     def of(cls, request: Request, species: str, axis: str) -> "Cuts":
         """`species` is the default, and `axis` the one that has the default window."""
         y, eta, gap = window(request, "y"), window(request, "eta"), request.eta_gap
-        if gap is not None and not (eta and 0 <= gap < eta[1] - eta[0]):
+        if gap is not None and not eta:
+            raise ValueError("eta_gap needs eta_min and eta_max.")
+        if gap is not None and eta and not 0 <= gap < eta[1] - eta[0]:
             raise ValueError(f"eta_gap = {gap:g} must be from 0 up, and narrower than eta_min to eta_max.")
         if not (y or eta):
             y, eta = (None, MIDRAPIDITY) if axis == "eta" else (MIDRAPIDITY, None)

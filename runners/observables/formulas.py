@@ -17,7 +17,7 @@ def _width(window: Window) -> float:
     return window[1] - window[0]
 
 
-def density(axis: str, sums: Jackknife, bins: Tallies, column: int = WEIGHT) -> Array:
+def density(axis: str, sums: Jackknife, bins: Tallies, column: int = 0) -> Array:
     return sums[bins[0]][:, column] / sums.events / _width(getattr(bins[0].selection, axis))
 
 
@@ -58,8 +58,8 @@ def four_particle(sign: int, sums: Jackknife, bins: Tallies) -> Array:
 
 
 def symmetric_cumulant(normalised: bool, sums: Jackknife, bins: Tallies) -> Array:
-    product = sums[bins[1]] * sums[bins[2]]
-    return (sums[bins[0]] - product) / (product if normalised else 1)
+    four, product = np.mean([(own[bins[0]], own[bins[1]] * own[bins[2]]) for own in sums.narrow], axis=0)
+    return (four - product) / (product if normalised else 1)
 
 
 def scalar_product(sums: Jackknife, bins: Tallies) -> Array:
@@ -69,8 +69,12 @@ def scalar_product(sums: Jackknife, bins: Tallies) -> Array:
 
 def pt_covariance(sums: Jackknife, bins: Tallies) -> Array:
     """The mean over pairs of (pT1 - M) (pT2 - M) / M^2, with M the mean pT."""
-    mean = mean_pt(sums, bins)
-    return (sums[bins[1]] - mean * (sums[bins[2]] + sums[bins[3]])) / mean**2 + 1
+
+    def within(own: Jackknife) -> Array:
+        mean = mean_pt(own, bins)
+        return (own[bins[1]] - mean * (own[bins[2]] + own[bins[3]])) / mean**2 + 1
+
+    return np.mean([within(own) for own in sums.narrow], axis=0)
 
 
 def principal_flow(harmonic: int, sums: Jackknife, bins: Tallies) -> Array:

@@ -10,28 +10,17 @@ from littlebang.runners.observables.selection import Selection, Selector, Window
 
 HARMONICS = (2, 3, 4)
 
-# Sums of w, w E_T, w pT and w / pT, then of w cos(n phi) and w sin(n phi) for each harmonic.
-WEIGHT, TRANSVERSE_ENERGY, PT, INVERSE_PT, _FLOW = range(5)
+# Sums of w, w pT and w / pT, then of w cos(n phi) and w sin(n phi) for each harmonic.
+WEIGHT, PT, INVERSE_PT, _FLOW = range(4)
 _WIDTH = _FLOW + 2 * len(HARMONICS)
 
 
 @leaf
-def _add(
-    pdg: Array, momentum: Array, rows: Array, weights: Array, pts: Array, window: Window, sums: Array
-) -> None:
-    """E_T is E sin(theta), with the mass taken off for a baryon and added for an antibaryon."""
+def _add(momentum: Array, rows: Array, weights: Array, pts: Array, window: Window, sums: Array) -> None:
     for i in range(len(rows)):
         pt, weight = pts[i], weights[i]
         if window[0] < pt <= window[1]:
             sums[WEIGHT] += weight
-            code, energy, size = (
-                pdg[rows[i]],
-                momentum[rows[i], 0],
-                np.sqrt(pt**2 + momentum[rows[i], 3] ** 2),
-            )
-            if abs(code) // 1000 % 10:
-                energy -= np.sign(code) * np.sqrt(max(energy**2 - size**2, 0.0))
-            sums[TRANSVERSE_ENERGY] += weight * energy * pt / size
             sums[PT] += weight * pt
             sums[INVERSE_PT] += weight / pt
             turn = complex(momentum[rows[i], 1] / pt, momentum[rows[i], 2] / pt)
@@ -61,8 +50,27 @@ class Moments:
 
     def measure(self, select: Selector) -> Array:
         sums, particles, chosen = np.zeros(_WIDTH), select.particles, select(self.selection)
-        _add(particles.pdg, particles.momentum, chosen.rows, chosen.weights, chosen.pt, self.pt, sums)
+        _add(particles.momentum, chosen.rows, chosen.weights, chosen.pt, self.pt, sums)
         return sums
 
     def digest(self, sums: Array) -> Array:
         return sums
+
+
+@dataclass(frozen=True)
+class TransverseEnergy(Moments):
+    """The sum of E sin(theta), with the mass taken off for a baryon and added for an antibaryon."""
+
+    bytes_per_group = 8
+
+    def measure(self, select: Selector) -> Array:
+        particles, chosen = select.particles, select(self.selection, self.pt)
+        codes, (energy, _, _, pz) = particles.pdg[chosen.rows], particles.momentum[chosen.rows].T
+        mt2, shares = np.maximum((energy - pz) * (energy + pz), chosen.pt**2), np.ones(1)
+        if particles.period:  # It changes with a boost, so take its mean over the rapidities of the window.
+            nodes, shares = np.polynomial.legendre.leggauss(4)
+            rapidity = chosen.first + (nodes[:, None] + 1) / 2 * chosen.weights * particles.period
+            pz = np.sqrt(mt2) * np.sinh(rapidity)
+        masses = np.sign(codes) * (np.abs(codes) // 1000 % 10 > 0) * np.sqrt(mt2 - chosen.pt**2)
+        each = (np.sqrt(mt2 + pz**2) - masses) * chosen.pt / np.hypot(chosen.pt, pz)
+        return np.array([np.sum(shares[:, None] / shares.sum() * each * chosen.weights)])

@@ -1,7 +1,7 @@
 """Additive sums over groups of events, and jackknife errors from them."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import Protocol
 
 import numpy as np
@@ -52,10 +52,14 @@ def summarise(groups: Iterable[Particles], tallies: Sequence[Tally]) -> Summary:
 class Jackknife:
     """Holds each sum for all groups together, in row 0, and then with each group left out.
 
-    `replicates` gives those rows for the name of an entry, and `sizes` is the size of each group.
+    `replicates` gives those rows for the name of an entry, and `sizes` is the size of each group. `divide`
+    gives the same for narrower classes of centrality.
     """
 
-    def __init__(self, replicates: Callable[[str], Array], sizes: Array) -> None:
+    def __init__(
+        self, replicates: Callable[[str], Array], sizes: Array, divide: Callable[[], list["Jackknife"]] = list
+    ) -> None:
+        self._divide = divide
         self.replicates, self._shares = replicates, sizes / sizes.sum()
         self._digests: dict[Tally, Array] = {}
         self.events = replicates(EVENTS)
@@ -70,6 +74,16 @@ class Jackknife:
             return np.concatenate([total, total - groups])
 
         return cls(replicates, np.concatenate([summary[EVENTS] for summary in summaries]))
+
+    @classmethod
+    def exact(cls, summary: Summary) -> "Jackknife":
+        """For one event's entries, which have no error."""
+        return cls(lambda name: np.ones(3) if name == EVENTS else summary[name].repeat(3), np.ones(2))
+
+    @cached_property
+    def narrow(self) -> list["Jackknife"]:
+        """Parts of the class, in which a covariance is free of the drift with centrality."""
+        return self._divide() or [self]
 
     def __getitem__(self, tally: Tally) -> Array:
         if tally not in self._digests:

@@ -34,7 +34,7 @@ class PiecesModel:
         return validate(PiecesSettings, substitute(self.table, parameters), "model")
 
     def shortfalls(self, parameters):
-        return []
+        return {}
 
     def freeze(self, folder):
         pass

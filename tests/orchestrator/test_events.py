@@ -85,6 +85,7 @@ def test_flow_pca_says_how_to_keep_events(study):
 
 
 def test_a_class_without_an_event_stops_a_campaign_but_not_one_point(copper):
+    assert "10-15% holds 2.4 events, but v2{2} needs 4" in api.check(copper.file).warnings[0]
     copper.edit("events = 48", "events = 2")
     message = r"data.csv, line 2: CuCu 0-25% holds 0.5 events, but dNch_deta needs 2. Raise model.events to 8"
     with pytest.raises(api.InputError, match=message):

@@ -11,7 +11,10 @@ from littlebang.runners.events.ensemble import Ensemble
 from littlebang.runners.initial import strata
 from littlebang.runners.initial.collider import Collider
 from littlebang.runners.initial.nuclei import NUCLEI
+from littlebang.runners.model import Request
+from littlebang.runners.observables.catalog import Method, resolve
 from littlebang.runners.observables.centrality import Pool, class_weights, equal_weights
+from littlebang.runners.observables.tally import tally_name
 
 CLASSES = [(0, 10), (20, 30), (50, 60)]
 
@@ -77,6 +80,16 @@ def test_classes_share_out_every_event(events, low, width, cut):
         np.testing.assert_allclose(found.sum(axis=1), 1, atol=1e-6)
         row[span] = found[0] * (b - a)
     np.testing.assert_allclose(mass[0], mass[1] + mass[2], atol=1e-9)
+
+
+def test_a_drift_with_centrality_is_no_symmetric_cumulant():
+    row = resolve(Request(observable="NSC32"), Method())
+    drift, ones = np.linspace(0.5, 1.5, 600), np.ones(600)
+    sums = [np.column_stack([drift**power, ones]) for power in (2, 1, 1)]
+    columns = dict(zip(map(tally_name, row.bins), sums, strict=True)) | {"events": ones}
+    ensemble = Ensemble(columns.__getitem__, np.arange(600) % 16, (drift,))
+    whole, parts = (row.estimate(ensemble.between(0, 100, most))[0] for most in (1, 10))
+    assert (whole, parts) == pytest.approx((1 / 12, 1 / 1300), rel=0.02)
 
 
 def test_ranks_are_uniform_and_fill_every_stratum():

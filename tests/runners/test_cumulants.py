@@ -121,6 +121,18 @@ def test_transverse_energy_is_what_a_calorimeter_sees(pdg, mass_added):
     assert measure([one], [{"observable": "dET_deta"}])[0, 0] == pytest.approx(expected)
 
 
+def test_transverse_energy_does_not_depend_on_the_period():
+    rng, row = np.random.default_rng(4), [{"observable": "dET_deta", "eta_min": -0.3, "eta_max": 0.7}]
+    open_, *cyclic = (
+        measure([toy_events(rng, [round(100_000 * (period or 2))], {2: 0.0}, period) for _ in range(8)], row)[
+            0
+        ]
+        for period in (None, 1.0, 6.0)
+    )
+    for value, error in cyclic:
+        assert abs(value - open_[0]) < 3.5 * np.hypot(error, open_[1]) < 0.01 * value
+
+
 def test_a_negative_cumulant_keeps_its_sign_and_a_finite_error():
     back_to_back = hadrons([2], np.ones(2), np.array([0, np.pi]), np.zeros(2))
     assert measure([back_to_back], [{"observable": "v3{2}"}])[0, 0] == pytest.approx(-1)
@@ -131,7 +143,7 @@ def test_a_negative_cumulant_keeps_its_sign_and_a_finite_error():
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ({"observable": "v2{2}", "eta_gap": 1}, "narrower than eta_min to eta_max"),
+        ({"observable": "v2{2}", "eta_gap": 1}, "needs eta_min and eta_max"),
         ({"observable": "v2{2}", "eta_gap": 1.6, **WINDOW}, "narrower than"),
         ({"observable": "mean_pT", "eta_gap": 1, **WINDOW}, "leave eta_gap empty"),
         ({"observable": "v2{2}", "ref_pt_max": 3}, "no reference hadrons"),

@@ -102,6 +102,14 @@ def test_a_cumulant_of_the_wrong_sign_is_reported():
     assert 0 < sum("has the wrong sign" in warning for warning in found.warnings) == np.sum(found.values < 0)
 
 
+def test_shaky_ratios_and_flows_about_the_impact_parameter_are_reported():
+    rows = [row(name, 0, 30) for name in ("v2", "v6{SP}", "NSC65", "SC32", "pT_fluctuation", "dET_deta")]
+    found = simulate(oxygen(rows, events=24, centrality="entropy"))
+    assert np.isfinite([found.values, found.errors]).all()
+    for text in ("line 2: v2 is about the impact", "line 3: v6{SP} is divided", "line 4: NSC65 is divided"):
+        assert any(text in warning for warning in found.warnings)
+
+
 def test_more_events_and_other_classes_keep_finished_tasks():
     few = oxygen([row("dNch_deta", 0, 10)], events=160)
     assert keys(few) == keys(oxygen([row("dNch_deta", 30, 70), row("ecc2", 0, 1)], events=400))[:20]
@@ -152,6 +160,13 @@ def test_systems_share_some_parameters_and_have_others_of_their_own():
     assert [task.system for task in model.tasks(point)] == ["dAu", "dAu", "OO"]
     same = {name: np.equal(keys(model, point), keys(model, point | {name: 1.0})).tolist() for name in point}
     assert same == {"low": [False, False, True], "high": [True, True, False], "w": [False] * 3}
+    assert "Raise systems.dAu.events to 10" in next(
+        iter(
+            oxygen([row("v2{4}", 0, 5, system="dAu")], systems=systems, centrality="entropy").shortfalls(
+                point
+            )
+        )
+    )
     light, heavy = simulate(model, point).values
     assert 5 < light < 0.5 * heavy
     with pytest.raises(ModelInputError, match=r"systems\.dAu\.initial\.norm: should be greater than 0"):
@@ -171,6 +186,12 @@ GAP = {"eta_min": -0.8, "eta_max": 0.8, "eta_gap": 1}
         ({}, {"initial": {"kind": "trento", "tau0": 0.001}}, r"add \[model.free_streaming\]"),
         ({}, {"initial": {}, "free_streaming": {"time": 1}}, "set flow = 0"),
         ({}, {"initial": {}, "systems": {"X": {"nuclei": ["U", "U"], "sqrt_s_nn": 200}}}, "spherical nuclei"),
+        ({"observable": "v3"}, {}, r"line 2: .*Use v3\{2\}"),
+        (
+            {"system": "OO"},
+            {"systems": OXYGEN | {"X": OXYGEN["OO"] | {"initial": {"nrom": 3}}}},
+            "systems.X.initial.nrom",
+        ),
         ({}, {"events": 10**6}, "the limit is 200,000"),
         ({}, {"samples": 2, "keep_samples": 3}, "samples is only 2"),
         ({"cent_max": 0.1}, {"initial": {"kind": "trento", "average": 10**5}}, "Average fewer"),
