@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from littlebang.orchestrator import api
+from littlebang.orchestrator.campaign import load_campaign
 
 CAMPAIGN = """\
 [parameters]
@@ -99,3 +100,11 @@ def test_counts_on_the_command_line_override_those_of_a_system(copper):
     copper.edit("sqrt_s_nn = 2760", "sqrt_s_nn = 2760\nevents = 1")
     (copper.folder / "data.csv").write_text("observable,cent_min,cent_max\nnpart,0,10\n")
     assert 90 < api.simulate(copper.file, events=2000).value[0] < 120
+
+
+def test_the_lead_example_fits_68_observables_twice(tmp_path):
+    campaign = load_campaign(api.init("bernhard2016", tmp_path))
+    assert (campaign.design.points, campaign.design.validation) == (300, 50)
+    assert [campaign.rows_used(name).sum() for name in ("identified", "charged")] == [68, 52]
+    assert campaign.functions["eta_over_s"].parameters == {"etas_min", "etas_slope"}
+    assert not campaign.model.shortfalls(campaign.middle)
