@@ -211,7 +211,9 @@ def read_text(path: Path) -> str:
         raise ModelInputError(f"{path}: no such file.{hint}") from None
     except OSError as cause:
         raise ModelInputError(f"{path}: {cause.strerror}.") from None
-    decoded = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    readings = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"])
+    # Valid UTF-8 is hardly ever meant otherwise, though another reading may look more like words.
+    decoded = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
     if decoded is None or "\0" in (text := str(decoded)):
         raise ModelInputError(f"{path}: this is not a text file. Save it as plain text (CSV) in UTF-8.")
     return text

@@ -92,3 +92,12 @@ def test_floats_come_back_exactly(tmp_path_factory, values, delimiter):
     text = f"i{delimiter}x\n" + "".join(f"{i}{delimiter}{x!r}\n" for i, x in enumerate(values))
     path.write_text(text.replace(".", ",") if delimiter == ";" else text)
     assert read_table(path, required=["x"]).numbers("x").tolist() == values
+
+
+def test_valid_utf8_is_not_read_as_another_encoding(tmp_path):
+    rows = ["v2{2},0,10,-0.8,0.8,0.5,,", "v2{SP},0,10,-0.8,0.8,1.0,0.3,2.5", '"SC(3,2)",0,10,-0.8,0.8,,,']
+    text = "\n".join(
+        ["observable,cent_min,cent_max,eta_min,eta_max,eta_gap,ref_pt_min,ref_pt_max", *rows, ""]
+    )
+    (tmp_path / "data.csv").write_bytes(text.replace("-", "\N{MINUS SIGN}").encode())
+    assert read_table(tmp_path / "data.csv").numbers("eta_min").tolist() == [-0.8] * 3
