@@ -1,4 +1,4 @@
-"""Principal components of the distributions of hadrons in phi and eta (Altsybeev, arXiv:1909.03979).
+"""Principal components of the distributions of hadrons in phi and eta, after I. Altsybeev.
 
 Each event is a histogram that sums to one. Only the sums of those and of their outer products are held, so
 the memory does not grow with the events.
