@@ -6,11 +6,14 @@ from littlebang.orchestrator.driver import run
 from littlebang.orchestrator.errors import CampaignError, InputError
 from littlebang.orchestrator.flow import FlowComponents, flow_pca
 from littlebang.orchestrator.forecast import Forecast, check
-from littlebang.orchestrator.results import Results, compare, export, predict, report
+from littlebang.orchestrator.particle_files import analyze
+from littlebang.orchestrator.results import Results, compare, export, particles, predict, report
 from littlebang.orchestrator.single_point import simulate
 from littlebang.orchestrator.starter import init
 from littlebang.orchestrator.status import Status, status
 from littlebang.orchestrator.submission import Submission, submit
+from littlebang.runners.formats.oscar import write_oscar
+from littlebang.runners.formats.particle_files import read_particles
 
 __all__ = [
     "CampaignError",
@@ -20,17 +23,21 @@ __all__ = [
     "Results",
     "Status",
     "Submission",
+    "analyze",
     "cancel",
     "check",
     "compare",
     "export",
     "flow_pca",
     "init",
+    "particles",
     "predict",
+    "read_particles",
     "report",
     "run",
     "simulate",
     "status",
     "submit",
     "write_csv",
+    "write_oscar",
 ]

@@ -41,6 +41,14 @@ Until = Annotated[
 ]
 RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Try failed tasks again.")]
 Range = tuple[float, float]
+System = Annotated[str | None, typer.Option(metavar="NAME", help="Needed if there are several.")]
+Point = Annotated[int, typer.Option(min=0, help="The design point, as a row of `export design`.")]
+Centrality = Annotated[Range | None, typer.Option(metavar="MIN MAX", help="In percent.")]
+Covers = Annotated[
+    Range | None,
+    typer.Option(metavar="MIN MAX", help="The files' centralities, if they are not minimum bias."),
+]
+Workers = Annotated[int | None, typer.Option(min=1, help="By default, one per core.")]
 _FAILURES_SHOWN = 20
 
 
@@ -48,10 +56,10 @@ def _warn(message: object, *_: object, **__: object) -> None:
     typer.echo(f"Warning: {message}", err=True)
 
 
-def _write(to: Path, compute: Callable[[], "pd.DataFrame"]) -> None:
+def _write(to: Path, compute: Callable[[], "pd.DataFrame"], *inputs: Path) -> None:
     from littlebang.orchestrator.csv_output import check_destination, write_csv
 
-    check_destination(to)
+    check_destination(to, inputs)
     write_csv(compute(), to)
 
 
@@ -99,7 +107,7 @@ def check(file: File, out: Out = None, cluster: ClusterOption = None) -> None:
 def run(
     file: File,
     out: Out = None,
-    workers: Annotated[int | None, typer.Option(min=1, help="By default, one per core.")] = None,
+    workers: Workers = None,
     cluster: ClusterOption = None,
     until: Until = None,
     retry_failed: RetryFailed = False,
@@ -267,12 +275,56 @@ def report(folder: Folder) -> None:
 
 
 @app.command()
-def flow_pca(
+def analyze(
+    files: Annotated[list[Path], typer.Argument(metavar="FILES...", help="Particle files.")],
+    data: Annotated[Path, typer.Option(metavar="CSV", help="A data table, which says what to compute.")],
+    to: To,
+    system: System = None,
+    covers: Covers = None,
+    workers: Workers = None,
+) -> None:
+    """Write a data table's rows with their values and errors from particle files."""
+    from littlebang.orchestrator import particle_files
+
+    _write(
+        to,
+        lambda: particle_files.analyze(files, data, system=system, covers=covers, workers=workers),
+        *files,
+        data,
+    )
+
+
+@app.command()
+def particles(
     folder: Folder,
-    to: Annotated[Path | None, typer.Option(metavar="FOLDER", help="By default, DIR/flow-pca.")] = None,
-    point: Annotated[int, typer.Option(min=0, help="The design point, as a row of `export design`.")] = 0,
-    system: Annotated[str | None, typer.Option(metavar="NAME", help="Needed if there are several.")] = None,
-    centrality: Annotated[Range | None, typer.Option(metavar="MIN MAX", help="In percent.")] = None,
+    to: Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")],
+    point: Point = 0,
+    system: System = None,
+    centrality: Centrality = None,
+    extended: Annotated[bool, typer.Option("--extended", help="Write the extended columns.")] = False,
+) -> None:
+    """Write the hadrons that a campaign has kept, as OSCAR2013."""
+    from littlebang.orchestrator import results
+
+    events = results.particles(
+        folder, to, point=point, system=system, centrality=centrality, extended=extended
+    )
+    typer.echo(f"Events: {events}")
+
+
+@app.command()
+def flow_pca(
+    sources: Annotated[
+        list[Path], typer.Argument(metavar="FILES...|DIR", help="Particle files, or a campaign's results.")
+    ],
+    to: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="By default, flow-pca, within DIR.")
+    ] = None,
+    point: Point = 0,
+    system: System = None,
+    centrality: Centrality = None,
+    covers: Covers = None,
+    workers: Workers = None,
     species: Annotated[str, typer.Option(help="As in a data table.")] = "charged",
     eta: Annotated[Range, typer.Option(metavar="MIN MAX")] = (-0.8, 0.8),
     pt: Annotated[Range, typer.Option(metavar="MIN MAX", help="In GeV.")] = (0.2, 5.0),
@@ -280,11 +332,13 @@ def flow_pca(
     eta_bins: int = 10,
     rotate: Annotated[bool, typer.Option(help="Turn each event by a random angle.")] = True,
 ) -> None:
-    """Find the principal components, in phi and eta, of the events that a campaign has kept."""
+    """Find the principal components, in phi and eta, of particle files or of a campaign's kept events."""
     from littlebang.orchestrator import flow
 
     found = flow.flow_pca(
-        folder,
+        sources,
+        covers=covers,
+        workers=workers,
         point=point,
         system=system,
         centrality=centrality,
@@ -295,7 +349,7 @@ def flow_pca(
         eta_bins=eta_bins,
         rotate=rotate,
     )
-    found.write(to := to or folder / "flow-pca")
+    found.write(to := to or (sources[0] if sources[0].is_dir() else Path()) / "flow-pca")
     typer.echo(found.harmonics.to_string(index=False, float_format="{:.4f}".format))
     typer.echo(f"\nEvents: {found.events}\nTables and figure: {to}")
 

@@ -1,6 +1,7 @@
 """Tables written for other programs."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
@@ -14,8 +15,10 @@ def _defuse(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
-def check_destination(path: Path) -> None:
+def check_destination(path: Path, inputs: Iterable[Path] = ()) -> None:
     """Refuse a path that cannot be written, before the work that would fill it."""
+    if path.resolve() in (each.resolve() for each in inputs):
+        raise InputError(f"{path}: this is an input, which would be lost. Give the name of another file.")
     if path.is_dir():
         raise InputError(f"{path}: this is a folder. Give the name of a file.")
     if not path.parent.is_dir():

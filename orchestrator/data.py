@@ -3,14 +3,17 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, get_args, get_type_hints
+from typing import TYPE_CHECKING, Any, get_args, get_type_hints
 
 import numpy as np
 
 from littlebang.orchestrator.covariance import ERROR_COLUMNS, Systematics, from_errors, from_file
 from littlebang.orchestrator.errors import InputError
-from littlebang.runners.model import Array, Request
+from littlebang.runners.model import Array, Estimate, Request
 from littlebang.runners.tables import Table
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MOST_MEASUREMENTS = 10_000
 MEASURED_COLUMNS = ("value", *(name for spellings in ERROR_COLUMNS.values() for name in spellings))
@@ -106,6 +109,15 @@ def name_rows(table: Table, requests: list[Request]) -> list[str]:
                     f"{table.rows[other][0]}. Give each row a name of its own in the column 'name'."
                 )
     return names
+
+
+def with_estimate(table: Table, estimate: Estimate) -> "pd.DataFrame":
+    """The rows, with a computed `value` and `error` in place of the measured ones."""
+    import pandas as pd
+
+    measured = {table.index(name) for name in MEASURED_COLUMNS if name in table}
+    carried = {name: cells for index, (name, cells) in enumerate(table.items()) if index not in measured}
+    return pd.DataFrame(carried | {"value": estimate.values, "error": estimate.errors})
 
 
 def read_measurements(

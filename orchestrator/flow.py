@@ -1,21 +1,26 @@
-"""`flow-pca`: the principal components of the events that a campaign has kept."""
+"""`flow-pca`: the principal components of particle files, or of the events that a campaign has kept."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from littlebang.orchestrator.csv_output import write_csv
 from littlebang.orchestrator.errors import InputError
-from littlebang.orchestrator.kept_events import KeptEvents
-from littlebang.orchestrator.results import Results
+from littlebang.orchestrator.particle_files import Files, Range, check_covers, existing, readers
+
+if TYPE_CHECKING:
+    from littlebang.runners.observables.flow_pca import FlowPCA
+    from littlebang.runners.particles import Particles
 
 MOST_BINS = 4096
 _AXES = ("phi", "eta", "eta-phi")
 _COMPONENTS_WRITTEN = 50
-
-Range = tuple[float, float]
+_FILES_AT_ONCE = 64
+"""Each has a covariance matrix until its turn comes."""
 
 
 @dataclass(frozen=True)
@@ -72,12 +77,50 @@ def _check(ranges: dict[str, Range | None], phi_bins: int, eta_bins: int) -> Non
         )
 
 
+def _of_files(
+    paths: list[Path],
+    begin: Callable[[int], "FlowPCA"],
+    add: Callable[["FlowPCA", "Particles"], None],
+    centrality: Range | None,
+    covers: Range | None,
+    workers: int | None,
+) -> "FlowPCA":
+    from littlebang.runners.events.recorded import FILES_AS_GROUPS, Ranking, check_covered
+    from littlebang.runners.formats.particle_files import read_particles
+
+    def of_file(number: int) -> "FlowPCA":
+        own, seen = begin(number), 0
+        for listed in read_particles(paths[number]):
+            events = np.arange(listed.events)
+            if ranking and centrality:
+                places = ranking.percentiles(listed, seen)
+                events = events[(centrality[0] < places) & (places <= centrality[1])]
+            add(own, listed.of_events(events))
+            seen += listed.events
+        return own
+
+    if centrality:
+        try:
+            check_covered(centrality, covers)
+        except ValueError as cause:
+            raise InputError(f"{paths[0]}: {cause}") from None
+    with readers(workers) as executor:
+        ranking = Ranking(paths, covers, executor) if centrality and tuple(centrality) != covers else None
+        total = begin(0)
+        for start in range(0, len(paths), _FILES_AT_ONCE):
+            for own in executor.map(of_file, range(len(paths))[start : start + _FILES_AT_ONCE]):
+                total.absorb(own, as_family=len(paths) >= FILES_AS_GROUPS)
+    return total
+
+
 def flow_pca(
-    folder: Path | str,
+    source: Files,
     *,
     point: int = 0,
     system: str | None = None,
     centrality: Range | None = None,
+    covers: Range | None = None,
+    workers: int | None = None,
     species: str = "charged",
     eta: Range = (-0.8, 0.8),
     pt: Range = (0.2, 5.0),
@@ -85,7 +128,7 @@ def flow_pca(
     eta_bins: int = 10,
     rotate: bool = True,
 ) -> FlowComponents:
-    """The PCA of the kept samples of one point. Validation points are numbered after the training points.
+    """The PCA of particle files, or of the samples that a campaign's folder has kept of one `point`.
 
     Without `rotate`, the impact parameter stays along x, and so the mean flow drops out.
     """
@@ -98,15 +141,28 @@ def flow_pca(
     try:
         selection = Selection(tuple(sorted(parse_species(species))), EVERYWHERE, eta)
     except ValueError as cause:
-        raise InputError(f"{folder}: {cause}") from None
-    events = KeptEvents(Path(folder), Results(folder).simulations(), point, system)
-    pca = FlowPCA(eta, eta_bins, phi_bins, seed=0 if rotate else None)
-    for particles, family in events.batches(centrality and (centrality[0], centrality[1]), eta):
+        raise InputError(f"species: {cause}") from None
+
+    def begin(seed: int) -> FlowPCA:
+        return FlowPCA(eta, eta_bins, phi_bins, seed=seed if rotate else None)
+
+    def add(pca: FlowPCA, particles: "Particles", family: int = 1) -> None:
         pca.add(*angles(Selector(particles)(selection, pt)), family=family)
+
+    sources = [source] if isinstance(source, Path | str) else list(source)
+    if len(sources) == 1 and Path(sources[0]).is_dir():
+        from littlebang.orchestrator.results import Results
+
+        pca, kind, more = begin(0), "kept samples", " Raise model.keep_samples or model.events."
+        for batch in Results(sources[0]).kept(point, system).batches(centrality, eta):
+            add(pca, *batch)
+    else:
+        kind, more = "events", ""
+        pca = _of_files(existing(sources), begin, add, centrality, check_covers(covers), workers)
     if pca.events <= phi_bins:
         raise InputError(
-            f"{folder}: {pca.events} kept samples have such hadrons, but {phi_bins} bins in phi need at "
-            f"least {phi_bins + 1}, and better ten times that. Raise model.keep_samples or model.events."
+            f"{sources[0]}: {pca.events} {kind} have such hadrons, but {phi_bins} bins in phi need at "
+            f"least {phi_bins + 1}, and better ten times that.{more}"
         )
     rows = [
         (n, *rooted(h.corrected, h.error, 2), h.observed**0.5, h.random**0.5, *(h.components + 1), h.purity)

@@ -89,15 +89,16 @@ class KeptEvents:
         ends = np.cumsum([len(each) for each in tasks.values()])[:-1]
         return dict(zip(tasks, np.split((low <= percentiles) & (percentiles < high), ends), strict=True))
 
-    def batches(self, centrality: Class | None, eta: tuple[float, float]) -> Iterator[tuple[Particles, int]]:
+    def batches(self, centrality: Class | None, eta: Class | None = None) -> Iterator[tuple[Particles, int]]:
         """The samples of a class, each batch with the number of them in a row that are not independent."""
         try:
-            kept.check_window(self._summary(0), eta)
+            if eta:
+                kept.check_window(self._summary(0), eta)
         except ValueError as cause:
             raise InputError(
                 f"{self._folder}: {cause} Narrow the range of eta, or raise model.particlization.half_width."
             ) from None
-        for number, chosen in self._choose(centrality).items():
+        for number, chosen in self._choose(centrality and (centrality[0], centrality[1])).items():
             if chosen.any():
                 summary = self._summary(number)
                 alike = np.isnan(summary["kept_activity"][0])

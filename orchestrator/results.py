@@ -13,6 +13,7 @@ from littlebang.analysis.settings import CalibrationSettings, Parameter
 from littlebang.orchestrator.derived import evaluate
 from littlebang.orchestrator.errors import CampaignError, InputError
 from littlebang.orchestrator.inference import EMULATOR_VERSION, restore
+from littlebang.orchestrator.kept_events import KeptEvents
 from littlebang.orchestrator.store import Store
 from littlebang.runners.formulas import Formula, Function
 from littlebang.runners.model import Array
@@ -60,6 +61,10 @@ class Results:
     def simulations(self) -> "xr.Dataset":
         """`design`, `outputs` and `errors` of every point, with the masks `training` and `usable`."""
         return self._load("simulations").to_dataset()
+
+    def kept(self, point: int = 0, system: str | None = None) -> KeptEvents:
+        """The hadrons of one point. Validation points are numbered after the training points."""
+        return KeptEvents(self.folder, self.simulations(), point, system)
 
     def emulator(self) -> "Emulator":
         """The trained emulator. Its inputs are in the order of `parameters`."""
@@ -243,6 +248,25 @@ def predict(folder: Path | str, points: "Path | str | Mapping[str, Any] | pd.Dat
 def export(folder: Path | str, table: str) -> "pd.DataFrame":
     """A table of results, by the name that `littlebang export` takes."""
     return Results(folder).table(table)
+
+
+def particles(
+    folder: Path | str,
+    to: Path | str,
+    *,
+    point: int = 0,
+    system: str | None = None,
+    centrality: tuple[float, float] | None = None,
+    extended: bool = False,
+) -> int:
+    """Write the kept hadrons of one point and class as OSCAR2013, and return the number of events."""
+    from littlebang.orchestrator.csv_output import check_destination
+    from littlebang.runners.events.kept import opened
+    from littlebang.runners.formats.oscar import write_oscar
+
+    check_destination(Path(to))
+    batches = Results(folder).kept(point, system).batches(centrality)
+    return write_oscar(to, (opened(batch) for batch, _ in batches), extended=extended)
 
 
 def compare(*folders: Path | str) -> "pd.DataFrame":

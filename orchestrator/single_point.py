@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from littlebang.orchestrator.campaign import load_setup, located
-from littlebang.orchestrator.data import MEASURED_COLUMNS
+from littlebang.orchestrator.data import with_estimate
 from littlebang.orchestrator.errors import CampaignError, InputError
 from littlebang.orchestrator.jobs import explain
 from littlebang.runners.model import Parameters
@@ -58,8 +58,4 @@ def simulate(
         raise CampaignError(f"The simulation failed: {explain(error)}") from error
     for warning in estimate.warnings:
         warnings.warn(warning, stacklevel=2)
-
-    table = setup.table
-    measured = {table.index(name) for name in MEASURED_COLUMNS if name in table}
-    carried = {name: cells for index, (name, cells) in enumerate(table.items()) if index not in measured}
-    return pd.DataFrame(carried | {"value": estimate.values, "error": estimate.errors})
+    return with_estimate(setup.table, estimate)

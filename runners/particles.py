@@ -1,8 +1,13 @@
 """The particle list that particlization, the cascade and the observables hand to each other."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from littlebang.runners.model import Array
+
+_PER_HADRON = ("pdg", "position", "momentum")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,3 +28,22 @@ class Particles:
     @property
     def events(self) -> int:
         return len(self.offsets) - 1
+
+    def of_events(self, events: Array) -> "Particles":
+        """Those with these rising numbers."""
+        sizes = self.offsets[events + 1] - self.offsets[events]
+        offsets = np.concatenate([[0], np.cumsum(sizes)])
+        rows: slice | Array = slice(0, 0)
+        if len(events) and events[-1] - events[0] < len(events):
+            rows = slice(self.offsets[events[0]], self.offsets[events[-1] + 1])
+        elif len(events):
+            rows = np.arange(offsets[-1]) + np.repeat(self.offsets[events] - offsets[:-1], sizes)
+        own = {name: getattr(self, name)[rows] for name in _PER_HADRON}
+        return Particles(offsets=offsets, period=self.period, **own)
+
+
+def joined(parts: Sequence[Particles]) -> Particles:
+    """The events of all parts, which have one period."""
+    offsets = np.cumsum(np.concatenate([[0], *(np.diff(part.offsets) for part in parts)]))
+    own = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _PER_HADRON}
+    return Particles(offsets=offsets, period=parts[0].period, **own)

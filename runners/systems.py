@@ -7,12 +7,10 @@ from typing import Any
 
 from littlebang.runners.initial.nuclei import Collision, System
 from littlebang.runners.model import ModelInputError, Request
-from littlebang.runners.observables.cuts import window
+from littlebang.runners.observables.cuts import centrality_of
 from littlebang.runners.settings import find_placeholders, suggest, validate
 from littlebang.runners.stages import ChainSettings
 
-NARROWEST_CLASS = 0.01
-"""Percent."""
 _OWN = ChainSettings.model_fields.keys() - {"kind"}
 
 
@@ -88,9 +86,4 @@ def _collision(request: Request, systems: Mapping[str, System]) -> Collision:
     if systems and name is not None and name not in systems:
         raise ValueError(f"the system {name!r} has no [systems] table. {suggest(name, systems)}")
     name = name or next(iter(systems), None)
-    centrality = window(request, "cent")
-    if centrality and (centrality[0] < 0 or centrality[1] > 100):
-        raise ValueError("a centrality lies between 0 and 100 percent.")
-    if centrality and centrality[1] - centrality[0] < NARROWEST_CLASS * (1 - 1e-9):
-        raise ValueError(f"a centrality class is at least {NARROWEST_CLASS:g} percent wide.")
-    return Collision(name, systems.get(name or ""), centrality)
+    return Collision(name, systems.get(name or ""), centrality_of(request))

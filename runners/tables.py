@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
@@ -68,6 +68,9 @@ class Table:
 
     def __contains__(self, name: str) -> bool:
         return bool(self._matches(name))
+
+    def only(self, rows: Sequence[int]) -> "Table":
+        return replace(self, rows=[self.rows[row] for row in rows])
 
     def place(self, row: int) -> str:
         """Where a row stands, such as "data.csv, line 4"."""

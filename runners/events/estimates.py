@@ -1,6 +1,7 @@
 """The values of a system's rows, and what a user has to know of thin statistics."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,13 @@ from littlebang.runners.initial.nuclei import Collision
 from littlebang.runners.model import Estimate
 from littlebang.runners.observables.catalog import Observable, rooted
 from littlebang.runners.observables.tally import Jackknife
+
+
+class Count(NamedTuple):
+    """What brings more statistics, and its value."""
+
+    name: str
+    value: int
 
 
 def is_empty(scheme: Scheme, collision: Collision) -> bool:
@@ -29,12 +37,11 @@ def thin(scheme: Scheme, row: Observable, collision: Collision) -> str:
     )
 
 
-def _noise(scheme: Scheme, row: Observable, value: float, error: float) -> str:
-    """The arguments are those before any root is taken."""
+def _noise(count: Count, row: Observable, value: float, error: float) -> str:
     if np.isnan(value + error):
         lacking = "a value" if np.isnan(value) else "an error"
         return (
-            f"{row.place}: too few hadrons for {lacking} of {row.name}. Raise {scheme.more}, unless the "
+            f"{row.place}: too few hadrons for {lacking} of {row.name}. Raise {count.name}, unless the "
             "matter is too cold to emit any."
         )
     if row.kind.root == 1 or value >= 0:
@@ -46,17 +53,22 @@ def _noise(scheme: Scheme, row: Observable, value: float, error: float) -> str:
     if -value > 2 * error:
         return wrong
     # A round number, so that the warnings of many points are the same.
-    needed = scheme.count * 4 ** np.ceil(np.log2(min(2 * error / -value, 32)))
-    return f"{wrong} To tell that size from zero, raise {scheme.more} to about {needed:.0f}."
+    needed = count.value * 4 ** np.ceil(np.log2(min(2 * error / -value, 32)))
+    return f"{wrong} To tell that size from zero, raise {count.name} to about {needed:.0f}."
 
 
-def _divisor(scheme: Scheme, row: Observable, sums: Jackknife) -> str:
+def _divisor(count: Count, row: Observable, sums: Jackknife) -> str:
     if not any(sums[row.bins[n]][0] < 2 * sums.error(sums[row.bins[n]]) for n in row.kind.divisors):
         return ""
     return (
         f"{row.place}: {row.name} is divided by a cumulant that is negative or within two errors of zero, so "
-        f"it means little. Raise {scheme.more}."
+        f"it means little. Raise {count.name}."
     )
+
+
+def doubt(count: Count, row: Observable, sums: Jackknife, value: float, error: float) -> str:
+    """Why a value means little, if it does. The arguments are those before any root is taken."""
+    return _noise(count, row, value, error) or _divisor(count, row, sums)
 
 
 def _of_stages(scheme: Scheme, done: Done) -> Iterator[str]:
@@ -82,7 +94,7 @@ def estimate(scheme: Scheme, done: Done) -> Estimate:
         if not is_empty(scheme, collision):
             found = row.before_root(own := sums(row, collision))
             results[index] = rooted(*found, row.kind.root)
-            notes[index] += " " + (_noise(scheme, row, *found) or _divisor(scheme, row, own))
+            notes[index] += " " + doubt(Count(scheme.more, scheme.count), row, own, *found)
     # Those of rows without a value come last, where the account of a failed point looks for its cause.
     ordered = [notes[index].strip() for index in np.argsort(np.isnan(results[:, 0]), kind="stable")]
     cautions = [scheme.caution(row) for row, _ in rows]

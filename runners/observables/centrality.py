@@ -14,9 +14,9 @@ _ITERATIONS = 10
 _SAMPLE = 2**17
 
 
-def equal_weights(groups: Array) -> Array:
+def equal_weights(groups: Array, sizes: Array | int = 1) -> Array:
     """[replicate, event], for events in the groups 0, 1, ... A single group cannot be left out."""
-    kept = groups != np.arange(-1, groups.max() + 1 if groups.any() else 0)[:, None]
+    kept = sizes * (groups != np.arange(-1, groups.max() + 1 if groups.any() else 0)[:, None])
     return kept / kept.sum(axis=1, keepdims=True)
 
 

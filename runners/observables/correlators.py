@@ -25,13 +25,15 @@ class Leg(NamedTuple):
 
 
 @leaf
-def _fill(momentum: Array, rows: Array, pts: Array, harmonic: int, power: int, values: Array) -> None:
+def _fill(
+    momentum: Array, rows: Array, pts: Array, harmonic: int, power: int, places: Array, values: Array
+) -> None:
     for i, row in enumerate(rows):
         value = complex(pts[i] if power else 1.0, 0.0)
         turn = complex(momentum[row, 1] / pts[i], np.sign(harmonic) * momentum[row, 2] / pts[i])
         for _ in range(abs(harmonic)):
             value *= turn
-        values[row] = value
+        values[places[i]] = value
 
 
 @leaf
@@ -69,8 +71,6 @@ def _within_events(offsets: Array, values: Array, weights: Array, entries: Array
     for event in range(len(offsets) - 1):
         sums.fill(0)
         for i in range(offsets[event], offsets[event + 1]):
-            if not weights[i].any():
-                continue
             _products(values[i], products)
             for shift in range(shifts):
                 present = 0
@@ -122,18 +122,24 @@ class Correlator:
 
     def measure(self, select: Selector) -> Array:
         particles = select.particles
-        shape = len(particles.pdg), len(self.legs)
+        legs, used = [select(leg.selection, leg.pt) for leg in self.legs], np.zeros(len(particles.pdg), bool)
+        for chosen in legs:
+            used[chosen.rows] = True
+        before = np.concatenate([[0], used.cumsum()])
+        shape, offsets = (before[-1], len(legs)), before[particles.offsets]
         values, weights, entries = np.zeros(shape, complex), np.zeros(shape), np.zeros(shape)
-        for column, leg in enumerate(self.legs):
-            chosen = select(leg.selection, leg.pt)
-            _fill(particles.momentum, chosen.rows, chosen.pt, leg.harmonic, leg.power, values[:, column])
-            weights[chosen.rows, column] = chosen.weights
-            if not self.mixed:
-                entries[chosen.rows, column] = chosen.entries
+        for column, (leg, chosen) in enumerate(zip(self.legs, legs, strict=True)):
+            places = before[chosen.rows]
+            _fill(
+                particles.momentum, chosen.rows, chosen.pt, leg.harmonic, leg.power, places, values[:, column]
+            )
+            weights[places, column] = chosen.weights
+            if particles.period and not self.mixed:
+                entries[places, column] = chosen.entries
         if self.mixed:
             tuples = perm(particles.events, len(self.legs))
-            return _across_events(particles.offsets, values, weights) * (tuples and particles.events / tuples)
-        return _within_events(particles.offsets, values, weights, entries, select.shifts(self.selections))
+            return _across_events(offsets, values, weights) * (tuples and particles.events / tuples)
+        return _within_events(offsets, values, weights, entries, select.shifts(self.selections))
 
     def digest(self, sums: Array) -> Array:
         """The mean over the tuples."""

@@ -11,6 +11,8 @@ from littlebang.runners.observables.selection import EVERYWHERE, Selection, Wind
 MIDRAPIDITY: Window = (-0.5, 0.5)
 REFERENCE_PT: Window = (0.2, 5.0)
 """GeV."""
+NARROWEST_CLASS = 0.01
+"""Percent."""
 
 
 def window(request: Request, axis: str) -> Window | None:
@@ -27,6 +29,15 @@ def window(request: Request, axis: str) -> Window | None:
     if not low < high:
         raise ValueError(f"{axis}_min = {low:g} must be below {axis}_max = {high:g}.")
     return float(low), float(high)
+
+
+def centrality_of(request: Request) -> Window | None:
+    centrality = window(request, "cent")
+    if centrality and (centrality[0] < 0 or centrality[1] > 100):
+        raise ValueError("a centrality lies between 0 and 100 percent.")
+    if centrality and centrality[1] - centrality[0] < NARROWEST_CLASS * (1 - 1e-9):
+        raise ValueError(f"a centrality class is at least {NARROWEST_CLASS:g} percent wide.")
+    return centrality
 
 
 def _pt_edges(request: Request) -> list[float]:

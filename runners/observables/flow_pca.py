@@ -148,6 +148,15 @@ class FlowPCA:
         for group in np.unique(groups):
             self._group_outer[group] += in_phi[groups == group].T @ in_phi[groups == group]
 
+    def absorb(self, other: "FlowPCA", *, as_family: bool) -> None:
+        """Take in another's events. As one family, they do not count as independent of each other."""
+        self._sum += other._sum
+        self._outer += other._outer
+        groups = (self._families + np.arange(_GROUPS) * (not as_family)) % _GROUPS
+        np.add.at(self._groups.T, groups, other._groups.T)
+        np.add.at(self._group_outer, groups, other._group_outer)
+        self._families += 1 if as_family else other._families
+
     def components(self, axes: str) -> Components:
         """`axes` is "phi", "eta" or "eta-phi"."""
         mean = self._sum / self.events

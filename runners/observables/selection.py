@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
+from itertools import count
 
 import numpy as np
 
+from littlebang.runners.hadrons.codes import is_hadron, quantum_numbers
 from littlebang.runners.hadrons.table import hadron_list
 from littlebang.runners.jit import inline, kernel
 from littlebang.runners.model import Array
@@ -59,31 +61,59 @@ def parse_species(text: str) -> frozenset[int]:
     raise ValueError(f"the species {unknown!r} is unknown. {hint}")
 
 
+@lru_cache(maxsize=256)
+def _lookup(codes: tuple[int, ...]) -> Array:
+    """A table that has each code at its remainder."""
+    size = next(
+        size
+        for size in count(2 * len(codes) + 1)
+        if len({code % 2**32 % size for code in codes}) == len(codes)
+    )
+    table = np.full(size, codes[0], np.int32)
+    table[np.array(codes) % 2**32 % size] = codes
+    return table
+
+
+@inline
+def _is_among(code: int, table: Array) -> bool:
+    return table[np.uint32(code) % np.uint32(len(table))] == code
+
+
+@kernel
+def _others(pdg: Array, table: Array) -> Array:
+    return pdg[np.array([not _is_among(code, table) for code in pdg])]
+
+
 @kernel
 def _select(
-    pdg: Array, momentum: Array, codes: Array, y: Window, eta: Window, period: float
-) -> tuple[Array, Array, Array]:
-    rows, weights, firsts = np.empty(len(pdg), np.int64), np.empty(len(pdg)), np.empty(len(pdg))
+    pdg: Array, momentum: Array, table: Array, y: Window, eta: Window, period: float
+) -> tuple[Array, Array, Array, Array]:
+    rows, (weights, firsts, pts) = np.empty(len(pdg), np.int64), np.empty((3, len(pdg)))
     has_eta = np.isfinite(eta[0])
     sinh_low, sinh_high = np.sinh(eta[0]), np.sinh(eta[1])
-    count = 0
+    slowest, fastest = (np.tanh(y[0]), np.tanh(y[1])) if np.isfinite(y[0]) else y
+    found = 0
     for i in range(len(pdg)):
-        low, size = 0, len(codes)
-        while size > 1:
-            low += size // 2 * (codes[low + size // 2] <= pdg[i])
-            size -= size // 2
-        if codes[low] != pdg[i]:
-            continue
         energy, px, py, pz = momentum[i, 0], momentum[i, 1], momentum[i, 2], momentum[i, 3]
-        first, last = y
-        if has_eta:
-            speed = np.sqrt((px * px + py * py) / (energy * energy - pz * pz))  # pT / mT
-            first, last = max(first, np.arcsinh(speed * sinh_low)), min(last, np.arcsinh(speed * sinh_high))
-        weight = (last - first) / period if period else 1.0 * (first <= np.arctanh(pz / energy) < last)
-        if weight > 0:
-            rows[count], weights[count], firsts[count] = i, weight, first
-            count += 1
-    return rows[:count], weights[:count], firsts[:count]
+        pt, (first, last), wanted = np.sqrt(px * px + py * py), y, _is_among(pdg[i], table)
+        if not period:
+            within = (slowest * energy <= pz) & (pz < fastest * energy)
+            weight = 1.0 * (
+                wanted & within & ((not has_eta) | ((sinh_low * pt <= pz) & (pz < sinh_high * pt)))
+            )
+        elif not wanted:
+            continue
+        else:
+            if has_eta:
+                speed = np.sqrt((px * px + py * py) / (energy * energy - pz * pz))  # pT / mT
+                first, last = (
+                    max(first, np.arcsinh(speed * sinh_low)),
+                    min(last, np.arcsinh(speed * sinh_high)),
+                )
+            weight = (last - first) / period
+        rows[found], weights[found], firsts[found], pts[found] = i, weight, first, pt
+        found += weight > 0
+    return rows[:found], weights[:found], firsts[:found], pts[:found]
 
 
 @inline
@@ -103,7 +133,7 @@ class Selected:
     rows: Array
     weights: Array
     first: Array
-    """The rapidity at which each hadron would enter the windows."""
+    """The rapidity at which each hadron of a cyclic event would enter the windows."""
     pt: Array
 
     @cached_property
@@ -142,14 +172,23 @@ class Selector:
             self._known[selection, pt] = self._cut(self(selection), pt) if pt else self._select(selection)
         return self._known[selection, pt]
 
+    @cached_property
+    def _unlisted(self) -> dict[str, list[int]]:
+        """Hadrons and nuclei that other programs make, and that "charged" and "all" stand for too."""
+        codes = np.unique(_others(self.particles.pdg, _lookup(tuple(_names()["all"] | {PHOTON}))))
+        codes = codes[is_hadron(codes)]
+        return (
+            {"all": codes.tolist(), "charged": codes[quantum_numbers(codes)[0] != 0].tolist()}
+            if len(codes)
+            else {}
+        )
+
     def _select(self, selection: Selection) -> Selected:
-        own, codes = self.particles, np.array(selection.codes, np.int32)
-        rows, weights, first = _select(
-            own.pdg, own.momentum, codes, selection.y, selection.eta, own.period or 0.0
-        )
-        return Selected(
-            own, rows, weights, first, np.sqrt(own.momentum[rows, 1] ** 2 + own.momentum[rows, 2] ** 2)
-        )
+        own, codes = self.particles, selection.codes
+        if group := next((name for name in ("all", "charged") if _names()[name].issubset(codes)), None):
+            codes += tuple(self._unlisted.get(group, ()))
+        windows = selection.y, selection.eta, own.period or 0.0
+        return Selected(own, *_select(own.pdg, own.momentum, _lookup(codes), *windows))
 
     def _cut(self, chosen: Selected, pt: Window) -> Selected:
         kept = np.flatnonzero((pt[0] < chosen.pt) & (chosen.pt <= pt[1]))
