@@ -121,6 +121,7 @@ def render_report(
     calibrations: Mapping[str, Calibration | None],
     evidence: Sequence[Mapping[Hashable, Any]],
     versions: Mapping[str, str],
+    programs: Sequence[Mapping[str, str]],
 ) -> str:
     """The page, from the groups of a store. The `emulator` comes with its survey."""
     environment = jinja2.Environment(
@@ -152,4 +153,5 @@ def render_report(
             overlay=len(posteriors) > 1 and _embed(study_figures.overlay_figure(posteriors, free)),
             evidence=evidence,
             versions=versions,
+            programs=programs,
         )

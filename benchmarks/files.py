@@ -28,6 +28,13 @@ from chains import chain
 EVENTS = 250
 TABLE = "observable,eta_min,eta_max,pt_min,pt_max\nv2{2},-1,1,0.2,5\n"
 SMASH_ROW = "%g %g %g %g %g %.9g %.9g %.9g %.9g %d %d %d"
+METER = """
+import os, sys, time
+start = time.perf_counter()
+usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2]
+print(usage.ru_utime + usage.ru_stime, time.perf_counter() - start, usage.ru_maxrss / 1024)
+"""
+"""A small parent, since a process inherits its parent's peak memory."""
 SPARKX = """
 import sys, time
 from sparkx.Oscar import Oscar
@@ -44,7 +51,11 @@ def events(folder):
     model.check({})
     summary = model.run({}, model.tasks({})[0], 1)
     write_oscar(folder / "own.oscar", [kept.opened(kept.unpack(summary, np.ones(1, bool)))])
-    return [rows for batch in read_particles(folder / "own.oscar") for rows in np.split(batch.columns, batch.offsets[1:-1])]
+    return [
+        rows
+        for batch in read_particles(folder / "own.oscar")
+        for rows in np.split(batch.columns, batch.offsets[1:-1])
+    ]
 
 
 def write(path, lists, copies):
@@ -53,14 +64,18 @@ def write(path, lists, copies):
         dtype = [(name, "<i4" if name in WHOLE_COLUMNS else "<f8") for name in DEFAULT_COLUMNS]
         head = struct.pack("<4sHHI", b"SMSH", 10, 0, 0)
         body = b"".join(
-            struct.pack("<ciiI", b"p", n, 0, len(rows)) + rows.astype(dtype).tobytes() + struct.pack("<ciid?", b"f", n, 0, 7, 0)
+            struct.pack("<ciiI", b"p", n, 0, len(rows))
+            + rows.astype(dtype).tobytes()
+            + struct.pack("<ciid?", b"f", n, 0, 7, 0)
             for n, rows in enumerate(lists)
         )
     else:
         head = f"#!OSCAR2013 particle_lists {' '.join(DEFAULT_COLUMNS)}\n# Units:\n# SMASH-3.1\n".encode()
         end = "end 0 impact   7.000 scattering_projectile_target yes"
         body = "".join(
-            f"# event {n} out {len(rows)}\n" + "".join(SMASH_ROW % row + "\n" for row in rows.tolist()) + f"# event {n} {end}\n"
+            f"# event {n} out {len(rows)}\n"
+            + "".join(SMASH_ROW % row + "\n" for row in rows.tolist())
+            + f"# event {n} {end}\n"
             for n, rows in enumerate(lists)
         ).encode()
     with path.open("wb") as file:
@@ -70,10 +85,8 @@ def write(path, lists, copies):
 
 def command(*words):
     """CPU seconds, wall seconds and peak megabytes."""
-    start = time.perf_counter()
-    child = subprocess.Popen([Path(sys.executable).with_name("littlebang"), *words])
-    usage = os.wait4(child.pid, 0)[2]
-    return usage.ru_utime + usage.ru_stime, time.perf_counter() - start, usage.ru_maxrss / 1024
+    program = str(Path(sys.executable).with_name("littlebang"))
+    return map(float, subprocess.check_output([sys.executable, "-c", METER, program, *words]).split())
 
 
 def main(folder, options):
@@ -83,17 +96,19 @@ def main(folder, options):
         count = write(path, lists, lambda size: 1)
         analyze(path, table)
         start = time.process_time()
-        value = analyze(path, table)["value"][0]
-        print(f"{path.name}, {count} particles: v2 = {value:.8f}, {1e9 * (time.process_time() - start) / count:.0f} ns each")
+        value, seconds = analyze(path, table)["value"][0], time.process_time() - start
+        print(f"{path.name}, {count} particles: v2 = {value:.8f}, {1e9 * seconds / count:.0f} ns each")
         if options.sparkx and path.suffix == ".oscar":
             value, seconds = map(float, subprocess.check_output([options.sparkx, "-c", SPARKX, path]).split())
             print(f"  SPARKX: v2 = {value:.8f}, {1e9 * seconds / count:.0f} ns each")
         for share in (0.001, 0.1, 1):
-            count = write(path, lists, lambda size, share=share: 1 + int(share * options.gigabytes * 1e9 / size))
+            count = write(
+                path, lists, lambda size, share=share: 1 + int(share * options.gigabytes * 1e9 / size)
+            )
             cpu, wall, peak = command("analyze", path, "--data", table, "--to", out)
             print(
-                f"  The command on {path.stat().st_size / 1e6:.0f} MB: {cpu:.2f} s, {1e9 * cpu / count:.0f} ns each, "
-                f"{peak:.0f} MB, v2 = {pd.read_csv(out)['value'][0]:.8f}"
+                f"  The command on {path.stat().st_size / 1e6:.0f} MB: {cpu:.2f} s, "
+                f"{1e9 * cpu / count:.0f} ns each, {peak:.0f} MB, v2 = {pd.read_csv(out)['value'][0]:.8f}"
             )
         os.link(path, twin := path.with_stem("twin"))
         cpu, wall, peak = command("analyze", path, twin, "--data", table, "--to", out)

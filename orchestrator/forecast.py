@@ -21,9 +21,9 @@ def try_model(campaign: Campaign, patience: float) -> tuple[float | None, list[s
     """
     from littlebang.deploy.slots import SlotLost, Slots
 
-    if campaign.model.placeholders() is not None or campaign.training_set:
+    task, own = next(iter(campaign.model.tasks(campaign.middle)), None), campaign.settings.tasks
+    if task is None or task.cpu_seconds is not None:
         return None, []
-    task, own = campaign.model.tasks(campaign.middle)[0], campaign.settings.tasks
     job = jobs.Job("tasks", task.key, task.label, -1, campaign.middle, task)
     limits = own.model_copy(update={"time_limit": min(patience, own.time_limit or math.inf)})
     slots = Slots(jobs.bench_for(campaign, Path()), preload=[], limits=limits)

@@ -8,6 +8,7 @@ import time
 import traceback
 import uuid
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -35,7 +36,7 @@ def _cpu_clock() -> float:
 
 def explain(error: BaseException) -> str:
     """The cause of a failure in a line. Our own errors need no class name."""
-    ours = isinstance(error, SimulationError | InputError)
+    ours = isinstance(error, SimulationError | InputError | InputChanged)
     return str(error) if ours else f"{type(error).__name__}: {error}"
 
 
@@ -63,6 +64,7 @@ class Job(NamedTuple):
     point_key: str = ""
     """Given with a point's only task, which then reduces the point as well."""
     summaries: Sequence["Location"] = ()
+    """Those that a task starts from, or else those that are to be reduced."""
     call: Callable[[], Array] | None = None
 
     @property
@@ -128,16 +130,16 @@ class Bench:
     def _perform(self, job: Job) -> bytes:
         cpu, wall = _cpu_clock(), time.perf_counter()
         notes: dict[str, Any] = {}
+        summaries = [records.decode(self._blocks.read(at))[1] for at in job.summaries]
         if job.call:
             arrays = {"result": job.call()}
         elif job.task:
-            arrays, notes = self._model.run(job.parameters, job.task, self._seed), {"seed": self._seed}
+            task = replace(job.task, given=summaries) if summaries else job.task
+            arrays, notes = self._model.run(job.parameters, task, self._seed), {"seed": self._seed}
             if lacking := [name for name in job.needs if name not in arrays]:
                 raise SimulationError(f"The task's result lacks {', '.join(lacking)}.")
         else:
-            arrays, notes = self._reduce(
-                job, [records.decode(self._blocks.read(at))[1] for at in job.summaries]
-            )
+            arrays, notes = self._reduce(job, summaries)
         saved = job.record(arrays, _cpu_clock() - cpu, time.perf_counter() - wall, host=self._host, **notes)
         if not job.point_key:
             return saved

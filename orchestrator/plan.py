@@ -51,6 +51,7 @@ class Plan:
         # after the loss of a block, which brings the missing tasks to light.
         salt = fingerprint(
             runners_source(),
+            [each["sha256"] for each in campaign.model.provenance(campaign.middle)],
             [asdict(request) | {"place": None} for request in campaign.requests],
             campaign.settings.model,
             campaign.settings.systems,

@@ -192,6 +192,7 @@ class Results:
         from littlebang.analysis.report import render_report
 
         runs = self._store.children("runs")
+        last = self._store.attributes(f"runs/{runs[-1]}") if runs else {}
         page = render_report(
             parameters=self.parameters,
             campaign=self.data(),
@@ -199,7 +200,8 @@ class Results:
             emulator=(self._load("emulator"), self.survey()) if self._holds("survey") else None,
             calibrations={name: self._for_report(name) for name in self.calibrations},
             evidence=self.table("evidence").to_dict("records"),
-            versions=self._store.attributes(f"runs/{runs[-1]}")["versions"] if runs else {},
+            versions=last.get("versions", {}),
+            programs=last.get("programs", []),
         )
         draft = self.folder / "report.partial"
         draft.write_text(page, encoding="utf-8")

@@ -18,6 +18,13 @@ from littlebang.orchestrator.status import Step
 from littlebang.orchestrator.work import Work
 
 
+def _stored(entries: list[Entry | None]) -> list[Location]:
+    """Where those are that have succeeded and stand in a block."""
+    return [
+        entry.place for entry in entries if entry and not entry.failed and isinstance(entry.place, Location)
+    ]
+
+
 class _PointWork(Work, ABC):
     """A group of jobs for each point that has no observables yet."""
 
@@ -27,6 +34,8 @@ class _PointWork(Work, ABC):
         self._open: Counter[str] = Counter()
         """The jobs that have been made and are not settled, by system."""
         self._settled = 0
+        self.deferred = 0
+        """Those of the open jobs that wait for another pass, since they start from results not yet stored."""
         name = f"{plan.study} {name}".strip()
         super().__init__(name, map(self._jobs_of, map(int, plan.pending)), len(plan.pending), size)
 
@@ -70,16 +79,24 @@ class Tasks(_PointWork):
         super().__init__("simulate", plan, monitor, len(plan.design.tasks))
 
     def _jobs_of(self, point: int) -> list[Job]:
-        jobs = []
-        for job, entry in self.plan.survey(point):
+        jobs, survey = [], self.plan.survey(point)
+        known, doomed = {job.task.key: entry for job, entry in survey if job.task}, set()
+        for job, entry in survey:
+            assert job.task
             if entry and entry.failed:
                 self.failures.add(point, self._journal.tasks, entry)
+                doomed.add(job.task.key)
             elif entry:
-                self._proven = True
-            elif job.task and (job.key, job.needs) not in self._underway:
+                self._proven |= not job.task.interim
+            elif doomed.intersection(job.task.after):
+                doomed.add(job.task.key)
+            elif len(places := _stored([known[key] for key in job.task.after])) < len(job.task.after):
+                self._open[job.task.system] += 1
+                self.deferred += 1
+            elif (job.key, job.needs) not in self._underway:
                 self._underway.add((job.key, job.needs))
                 self._open[job.task.system] += 1
-                jobs.append(job)
+                jobs.append(job._replace(summaries=places) if places else job)
         return jobs
 
     def allowance(self) -> float:
@@ -93,7 +110,7 @@ class Tasks(_PointWork):
     def settle(self, job: Job, entry: Entry) -> None:
         super().settle(job, entry)
         self._underway.discard((job.key, job.needs))
-        self._proven |= not entry.failed
+        self._proven |= not (entry.failed or (job.task and job.task.interim))
         points = self._journal.points
         if (
             job.point_key
@@ -128,11 +145,11 @@ class Reductions(_PointWork):
         super().__init__("observables", plan, monitor, 1)
 
     def _jobs_of(self, point: int) -> list[Job]:
-        entries = [entry for _, entry in self.plan.survey(point)]
-        for entry in entries:
+        survey = self.plan.survey(point)
+        for _, entry in survey:
             if entry and entry.failed:
                 self.failures.add(point, self._journal.tasks, entry)
-        places = [e.place for e in entries if e and not e.failed and isinstance(e.place, Location)]
+        places = _stored(entries := [entry for job, entry in survey if job.task and not job.task.interim])
         if len(places) < len(entries):
             return []
         self._open[""] += 1

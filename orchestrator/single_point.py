@@ -10,7 +10,7 @@ from littlebang.orchestrator.campaign import load_setup, located
 from littlebang.orchestrator.data import with_estimate
 from littlebang.orchestrator.errors import CampaignError, InputError
 from littlebang.orchestrator.jobs import explain
-from littlebang.runners.model import Parameters
+from littlebang.runners.model import InputChanged, Parameters, run_tasks
 from littlebang.runners.settings import suggest
 
 
@@ -49,12 +49,12 @@ def simulate(
                 if not (chosen := [each for each in tasks if each.label == task]):
                     labels = [each.label for each in tasks[:20]]
                     raise InputError(f"This point has no task {task!r}. {suggest(task, labels)}")
-                model.run(point, chosen[0], seed)
+                run_tasks(model, point, seed, chosen[:1])
                 return pd.DataFrame()
-            estimate = model.reduce(point, [model.run(point, each, seed) for each in tasks])
+            estimate = model.reduce(point, run_tasks(model, point, seed))
     except InputError:
         raise
-    except Exception as error:
+    except (Exception, InputChanged) as error:
         raise CampaignError(f"The simulation failed: {explain(error)}") from error
     for warning in estimate.warnings:
         warnings.warn(warning, stacklevel=2)

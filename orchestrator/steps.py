@@ -80,6 +80,7 @@ class Steps:
             "cluster": profile.kind,
             "seed": self.campaign.settings.seed,
             "campaign": self.keys["campaign"],
+            "programs": self.campaign.model.provenance(self.campaign.middle),
             "versions": {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
         }
         self.store.add_group(self.store.next_child("runs"), provenance)
@@ -127,7 +128,7 @@ class Steps:
             self.journal.commit()
             work.plan.refresh()
         self.status.steps[work.name] = step = work.progress()
-        if step.done < step.total:
+        if step.done + work.deferred < step.total:
             raise Halted(
                 f"The campaign has used {self.status.cpu_hours:.3g} CPU hours, and stops at max_cpu_hours = "
                 f"{self.campaign.settings.max_cpu_hours:g} with {step.done} of {step.total} tasks done. "
@@ -142,11 +143,22 @@ class Steps:
             self.select_results()
         self.monitor.warn(*runs.warnings)
 
+    def _run_tasks(self, plan: Plan) -> bool:
+        """Returns whether there were any. Tasks that start from others' results take a further pass."""
+        busy = False
+        while True:
+            tasks = Tasks(plan, self.monitor)
+            tasks.publish()
+            if not plan.study:
+                tasks.check()
+            if not self._finish(tasks):
+                return busy
+            if not tasks.deferred:
+                return True
+            busy = True
+
     def simulate(self) -> None:
-        tasks = Tasks(self.plan, self.monitor)
-        tasks.publish()
-        tasks.check()
-        busy = self._finish(tasks)
+        busy = self._run_tasks(self.plan)
         reductions = Reductions(self.plan, self.monitor)
         if self._finish(reductions) or busy:
             self.select_results()
@@ -166,7 +178,7 @@ class Steps:
             f"rerun {name}",
             studies.rerun_points(self.campaign, name, self.store),
         )
-        self._finish(Tasks(plan, self.monitor))
+        self._run_tasks(plan)
         self._finish(reductions := Reductions(plan, self.monitor))
         return studies.compare_reruns(self.campaign, name, self.store, gather(plan, reductions.failures))
 

@@ -1,33 +1,38 @@
-"""The built-in multistage model: initial state, hydro, particlization, cascade and observables."""
+"""The multistage model: initial state, hydro, particlization, cascade and observables."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from littlebang.runners.events import estimates
-from littlebang.runners.events.lumpy import Lumpy
 from littlebang.runners.events.pipeline import Pipeline
+from littlebang.runners.events.pooled import Pooled
+from littlebang.runners.events.probes import Passage, Probes
 from littlebang.runners.events.scheme import Scheme
 from littlebang.runners.events.smooth import Smooth
+from littlebang.runners.events.stratified import Stratified
 from littlebang.runners.events.survey import Survey
 from littlebang.runners.files import InputFiles
 from littlebang.runners.formulas import Function
+from littlebang.runners.hydro.stage import PlanarHydro
+from littlebang.runners.hydro.transport import Transport
+from littlebang.runners.initial.base import PooledState
 from littlebang.runners.initial.file import FromFile
 from littlebang.runners.initial.nuclei import Collision
 from littlebang.runners.initial.trento import Trento
 from littlebang.runners.jit import compile_lock
-from littlebang.runners.model import Estimate, ModelInputError, Parameters, Request, Summary, Task
-from littlebang.runners.observables.catalog import Method, resolve
+from littlebang.runners.model import Estimate, ModelInputError, Parameters, Provenance, Request, Summary, Task
+from littlebang.runners.observables.catalog import Method, provenance, resolve
 from littlebang.runners.observables.correlators import Correlator
 from littlebang.runners.observables.femtoscopy import Correlation
 from littlebang.runners.observables.flow_pca import Azimuthal
 from littlebang.runners.observables.moments import Moments, TransverseEnergy
-from littlebang.runners.settings import find_placeholders, substitute, validate
-from littlebang.runners.stages import MAX_HYDRO_EVENTS, ChainSettings
+from littlebang.runners.settings import find_placeholders, substitute
+from littlebang.runners.stages import MAX_HYDRO_EVENTS, ChainSettings, read_chain
 from littlebang.runners.systems import Systems
 
 _EXERCISES = {
@@ -41,15 +46,28 @@ _EXERCISES = {
 """An observable for each kind of tally."""
 
 
+class _Part(NamedTuple):
+    """Rows that share their tasks."""
+
+    system: str
+    hard: bool = False
+
+
 def _scheme(pipeline: Pipeline) -> Scheme:
     initial = pipeline.settings.initial
-    if not (isinstance(initial, Trento) and initial.fluctuates):
+    if pipeline.rows[0][0].probe:
+        return Probes(pipeline)
+    if not (isinstance(initial, Trento | PooledState) and initial.fluctuates):
         return Smooth(pipeline)
     if not pipeline.tallies(pipeline.collisions):
         return Survey(pipeline, initial)
     if (pipeline.settings.events or 0) > MAX_HYDRO_EVENTS:
         raise ModelInputError(f"model.events: the limit is {MAX_HYDRO_EVENTS:,} hydro events.")
-    return Lumpy(pipeline, initial)
+    return Stratified(pipeline, initial) if isinstance(initial, Trento) else Pooled(pipeline, initial)
+
+
+def _part_of(task: Task) -> _Part:
+    return _Part(task.system, isinstance(task.spec, Passage))
 
 
 class ChainModel:
@@ -63,49 +81,64 @@ class ChainModel:
         requests: Sequence[Request],
         folder: Path,
     ) -> None:
-        self._systems, self._requests = Systems(table, systems), list(requests)
-        self._files = InputFiles(folder)
+        self._files, self._requests = InputFiles(folder), list(requests)
+        self._systems = Systems(table, systems, self._files)
 
     @cached_property
-    def _rows(self) -> dict[str, dict[int, Collision]]:
-        """By system, the index of each of its requests, with its class."""
-        rows: dict[str, dict[int, Collision]] = defaultdict(dict)
+    def _rows(self) -> dict[_Part, dict[int, Collision]]:
+        """The index of each request, with its class."""
+        rows: dict[_Part, dict[int, Collision]] = defaultdict(dict)
         for index, collision in enumerate(self._systems.collisions(self._requests)):
-            rows[collision.name or ""][index] = collision
+            hard = resolve(self._requests[index], Method()).kind.hard
+            rows[_Part(collision.name or "", hard)][index] = collision
         return dict(rows)
 
     def _settings(self, parameters: Parameters, system: str) -> ChainSettings:
-        return validate(ChainSettings, substitute(self._systems.model(system), parameters), "model")
+        return read_chain(substitute(self._systems.model(system), parameters))
 
-    def _at(self, parameters: Parameters, system: str) -> Scheme:
-        with self._systems.placed(system):
-            settings = self._settings(parameters, system)
+    def _at(self, parameters: Parameters, part: _Part) -> Scheme:
+        with self._systems.placed(part.system):
+            settings = self._settings(parameters, part.system)
             method = Method(settings.femtoscopy, mixed=not settings.nonflow)
-            rows = [
-                (resolve(self._requests[index], method), own) for index, own in self._rows[system].items()
-            ]
+            rows = [(resolve(self._requests[index], method), own) for index, own in self._rows[part].items()]
             for row, collision in rows:
                 if collision.centrality is None and not isinstance(settings.initial, FromFile):
                     raise ModelInputError(
                         f"{row.place}: cent_min and cent_max are missing. Give the centrality in percent."
                     )
             pipeline = Pipeline(settings, rows, self._files)
-            if isinstance(settings.initial, FromFile):
-                settings.initial.start(
-                    self._files
-                )  # Keys hold the file's content, so it must have been read.
+            settings.initial.start(self._files)  # Keys hold a file's content, so it must have been read.
             return _scheme(pipeline)
+
+    def provenance(self, parameters: Parameters) -> list[Provenance]:
+        found = []
+        for part in self._rows:
+            pipeline = self._at(parameters, part).pipeline
+            later = ["hydro", "particlization", "cascade"] * bool(pipeline.tallies(pipeline.collisions))
+            for stage in ["initial", *(["energy_loss"] if part.hard else later)]:
+                found += pipeline.provenance(stage)
+            found += [each for row, _ in pipeline.rows for each in provenance(row.name)]
+        return list({tuple(each.values()): each for each in found}.values())
 
     def placeholders(self) -> Mapping[str, str]:
         return self._systems.placeholders()
 
     def functions(self, parameters: Parameters) -> dict[str, Function]:
         """The viscosities that depend on a parameter, and are the same in all systems."""
-        tables, found = [self._systems.model(system) for system in self._rows], {}
-        hydro, given = self._settings(parameters, next(iter(self._rows))).hydro, tables[0].get("hydro", {})
+        tables = [self._systems.model(part.system) for part in self._rows]
+        found: dict[str, Function] = {}
+        hydro, given = (
+            self._settings(parameters, next(iter(self._rows)).system).hydro,
+            tables[0].get("hydro", {}),
+        )
         for key, name, label in (("shear", "eta_over_s", r"$\eta/s$"), ("bulk", "zeta_over_s", r"$\zeta/s$")):
             shared = all(table.get("hydro", {}).get(key) == given.get(key) for table in tables)
-            if shared and (own := find_placeholders(given.get(key), key)):
+            if (
+                isinstance(hydro, Transport)
+                and isinstance(hydro, PlanarHydro)
+                and shared
+                and (own := find_placeholders(given.get(key), key))
+            ):
                 rest = [table | {"hydro": table["hydro"] | {key: None}} for table in tables]
                 function = getattr(hydro, key).function(given[key], hydro.switch_temperature, label)
                 keep = sorted(own.keys() & find_placeholders(rest, "model").keys())
@@ -113,12 +146,12 @@ class ChainModel:
         return found
 
     def check(self, parameters: Parameters) -> None:
-        for system in self._systems.own.keys() - self._rows.keys():
+        for system in self._systems.own.keys() - {part.system for part in self._rows}:
             with self._systems.placed(system):
                 self._settings(parameters, system)
         files: dict[str, Collision] = {}
-        for system in self._rows:
-            scheme = self._at(parameters, system)
+        for part in self._rows:
+            scheme = self._at(parameters, part)
             pipeline, initial = scheme.pipeline, scheme.settings.initial
             for row, collision in pipeline.rows:
                 try:
@@ -130,50 +163,54 @@ class ChainModel:
                             "the system or centrality is not the first row's, but the initial state is "
                             "one file."
                         )
-                    scheme.check_row(row)
+                    scheme.check_row(row, collision)
                 except ValueError as cause:
                     raise ModelInputError(f"{row.place}: {cause}") from None
-            with self._systems.placed(system):
-                for collision in pipeline.collisions:
-                    initial.check(collision, pipeline.eos, self._files)
-                scheme.settings.check_start(initial.start(self._files))
+            with self._systems.placed(part.system):
+                scheme.check_stages()
+                next(scheme.tasks())  # Its key needs all the files that the stages read.
 
     def shortfalls(self, parameters: Parameters) -> dict[str, bool]:
         return {
-            self._systems.relabel(system, message): estimates.is_empty(scheme, collision)
-            for system in self._rows
-            for scheme in [self._at(parameters, system)]
+            self._systems.relabel(part.system, message): estimates.is_empty(scheme, collision)
+            for part in self._rows
+            for scheme in [self._at(parameters, part)]
             for row, collision in scheme.pipeline.rows
             if (message := estimates.thin(scheme, row, collision))
         }
 
     def freeze(self, folder: Path) -> None:
-        """`check` has read all files into memory."""
+        """`check` has read all files into memory, but for those of programs, which are watched."""
+        self._files.keep_failures_beside(folder)
 
     def prepare(self) -> None:
         """Kernels compile on their first call, so run small events, in one process of a node at a time."""
         with compile_lock():
-            for system, rows in self._rows.items():
-                small = _small_model(self._systems.model(system), [self._requests[index] for index in rows])
+            for part, rows in self._rows.items():
+                small = _small_model(
+                    self._systems.model(part.system), [self._requests[index] for index in rows]
+                )
                 for task in small.tasks({}):
                     small.run({}, task, 0)
 
     def tasks(self, parameters: Parameters) -> list[Task]:
-        return [task for system in self._rows for task in self._at(parameters, system).tasks()]
+        return [task for part in self._rows for task in self._at(parameters, part).tasks()]
 
     def run(self, parameters: Parameters, task: Task, seed: int) -> Summary:
-        return self._at(parameters, task.system).simulate(task, seed)
+        return self._at(parameters, _part_of(task)).simulate(task, seed)
 
     def reduce(self, parameters: Parameters, summaries: Sequence[Summary]) -> Estimate:
-        done = list(zip(self.tasks(parameters), summaries, strict=True))
+        done = list(
+            zip((task for task in self.tasks(parameters) if not task.interim), summaries, strict=True)
+        )
         values, errors = np.empty((2, len(self._requests)))
         warnings: list[str] = []
-        for system, rows in self._rows.items():
+        for part, rows in self._rows.items():
             found = estimates.estimate(
-                self._at(parameters, system), [d for d in done if d[0].system == system]
+                self._at(parameters, part), [d for d in done if _part_of(d[0]) == part]
             )
             values[list(rows)], errors[list(rows)] = found.values, found.errors
-            warnings += [self._systems.relabel(system, warning) for warning in found.warnings]
+            warnings += [self._systems.relabel(part.system, warning) for warning in found.warnings]
         return Estimate(values, errors, list(dict.fromkeys(warnings)))
 
 
@@ -183,7 +220,7 @@ def _small_model(table: Mapping[str, Any], requests: Sequence[Request]) -> Chain
     small["nonflow"] = table.get("nonflow") is not False
     if table.get("initial", {}).get("kind") == "trento":
         small |= {"hadrons": 0, "centrality": "entropy", "initial": {"kind": "trento"}}
-    if isinstance(kind := table.get("cascade", {}).get("kind"), str):
+    if (kind := table.get("cascade", {}).get("kind")) in ("decays", "none"):
         small["cascade"] = {"kind": kind}
     kinds = {type(one) for request in requests for one in resolve(request, Method()).bins or [None]}
     names = [name for kind, name in _EXERCISES.items() if kind in kinds]

@@ -6,8 +6,6 @@ the kernel, and a kernel may call only kernels of its own folder, of `tensors` a
 
 import hashlib
 import inspect
-import os
-import tempfile
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -18,6 +16,8 @@ from filelock import FileLock
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
+from littlebang.runners.files import private_folder
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # All of `fastmath` except the promise of finite numbers, which would compile NaN checks away.
@@ -27,12 +27,7 @@ _FAST = {"contract", "reassoc", "arcp", "nsz", "afn"}
 @cache
 def cache_folder() -> Path:
     """A private folder on node-local disk. Cached kernels are run as code, so nobody else may write there."""
-    folder = Path(tempfile.gettempdir()) / f"littlebang-kernels-{os.getuid()}"
-    folder.mkdir(mode=0o700, exist_ok=True)
-    status = folder.lstat()
-    if status.st_uid != os.getuid() or status.st_mode & 0o077:
-        raise PermissionError(f"{folder} is not private to you. Remove it, or set TMPDIR to another folder.")
-    return folder
+    return private_folder("kernels")
 
 
 def compile_lock() -> FileLock:

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from littlebang.runners.lorentz import four_velocity, moving_stress
 from littlebang.runners.model import Array
+from littlebang.runners.particles import Particles
 
 if TYPE_CHECKING:
     from littlebang.runners.hydro.eos import EquationOfState
@@ -64,3 +66,59 @@ class Surface:
         """u^mu dSigma_mu, with its sign."""
         gamma = np.sqrt(1 + np.sum(self.velocity**2, axis=1))
         return gamma * self.normal[:, 0] + np.sum(self.velocity * self.normal[:, 1:], axis=1)
+
+    def slab(self, thickness: float, energy: float) -> "Hypersurface":
+        """So many units of rapidity, all placed at eta = 0. `energy` is the density on the surface."""
+        tau, x, y = self.position.T
+        zero, stress = np.zeros_like(tau), moving_stress(self.shear, self.velocity)[:, *np.tril_indices(4)]
+        columns = [tau, x, y, zero, thickness * self.normal, four_velocity(self.velocity)]
+        columns += [zero + self.temperature, zero, zero, zero, stress, self.bulk]
+        return Hypersurface(energy=energy, elements=np.column_stack(columns), spectators=np.empty((0, 9)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Participants:
+    """The hadrons that have collided before a proper time, for a fluid in three dimensions."""
+
+    hadrons: Array
+    """(n, 12): tau, x, y, eta, mT, px, py, rapidity, code, charge, baryon number and strangeness."""
+    spectators: Array
+    """(n, 9): code, position and momentum of the nucleons that have not."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hypersurface:
+    """Elements of a surface of constant energy density in three dimensions. Components are Cartesian."""
+
+    energy: float
+    elements: Array
+    """(n, 27): tau, x, y, eta; dSigma_mu; u^mu; T, mu_B, mu_Q, mu_S; pi^mu nu for nu <= mu; Pi."""
+    spectators: Array
+    """As in `Participants`."""
+
+    def volumes(self) -> Array:
+        return np.sum(self.elements[:, 4:8] * self.elements[:, 8:12], axis=1)
+
+    def with_spectators(self, particles: Particles) -> Particles:
+        """Each event gets all of them."""
+        ends, own = (
+            np.repeat(particles.offsets[1:], len(self.spectators)),
+            np.tile(self.spectators, (particles.events, 1)),
+        )
+        return Particles(
+            offsets=particles.offsets + len(self.spectators) * np.arange(particles.events + 1),
+            pdg=np.insert(particles.pdg, ends, own[:, 0]),
+            position=np.insert(particles.position, ends, own[:, 1:5], axis=0),
+            momentum=np.insert(particles.momentum, ends, own[:, 5:], axis=0),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class History:
+    """The temperature [tau, y, x] until all has cooled, on a square grid that is centred on the origin."""
+
+    times: Array
+    axis: Array
+    temperature: Array
+    collisions: Array
+    """[y, x]: the density of binary collisions."""

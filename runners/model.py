@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
@@ -18,6 +19,8 @@ Array = NDArray[Any]
 Parameters = Mapping[str, float]
 Summary = dict[str, Array]
 """What a task leaves behind: named numeric arrays of any shape."""
+Provenance = dict[str, str]
+"""Outside code: its `place` in the campaign, its `path` and `sha256`, and what makes it `random`."""
 
 
 class ModelInputError(ValueError):
@@ -75,6 +78,12 @@ class Task:
     """A rough estimate."""
     spec: Any = None
     """The model's own description of the piece."""
+    after: tuple[str, ...] = ()
+    """The keys of earlier tasks of the point, whose summaries this one starts from."""
+    given: Sequence[Summary] = ()
+    """Those summaries. Whoever runs the task puts them in."""
+    interim: bool = False
+    """Whether its summary serves later tasks alone."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +104,9 @@ class Model(Protocol):
     def functions(self, parameters: Parameters) -> Mapping[str, "Function"]:
         """Functions such as eta/s(T) through which parameters act. The point gives their ranges."""
 
+    def provenance(self, parameters: Parameters) -> list[Provenance]:
+        """The programs and plug-ins that it runs."""
+
     def check(self, parameters: Parameters) -> None:
         """Raise `ModelInputError` unless the settings are valid at this point. Simulates nothing."""
 
@@ -114,7 +126,25 @@ class Model(Protocol):
         """Do one piece. The result depends on `task.key` and the campaign's `seed` alone."""
 
     def reduce(self, parameters: Parameters, summaries: Sequence[Summary]) -> Estimate:
-        """Combine the summaries of all of `tasks(parameters)`, given in that order."""
+        """Combine the summaries of `tasks(parameters)` but the interim ones, given in that order."""
+
+
+def run_tasks(model: Model, parameters: Parameters, seed: int, wanted: Sequence[Task] = ()) -> list[Summary]:
+    """In this process, the summaries of the `wanted` tasks, or else those that `reduce` takes."""
+    tasks = model.tasks(parameters)
+    by_key, held = {task.key: task for task in tasks}, {}
+    users = Counter(key for task in tasks for key in task.after)
+
+    def given(key: str) -> Summary:
+        if key not in held:
+            held[key] = run(by_key[key])
+        users[key] -= 1
+        return held[key] if users[key] else held.pop(key)
+
+    def run(task: Task) -> Summary:
+        return model.run(parameters, replace(task, given=[*map(given, task.after)]), seed)
+
+    return [run(task) for task in wanted or tasks if wanted or not task.interim]
 
 
 _canonical = json.JSONEncoder(sort_keys=True).encode

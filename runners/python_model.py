@@ -8,12 +8,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from littlebang.runners.formulas import Function
 from littlebang.runners.model import (
     Array,
-    Estimate,
     ModelInputError,
     Parameters,
+    Provenance,
     Request,
     SimulationError,
     Summary,
@@ -23,6 +22,7 @@ from littlebang.runners.model import (
 )
 from littlebang.runners.settings import Settings, suggest, validate
 from littlebang.runners.user_code import UserCode
+from littlebang.runners.whole_model import WholeModel, refuse_systems
 
 VERSION = 1
 
@@ -57,8 +57,8 @@ def _value_and_error(result: Any) -> Array | None:
     return np.array(numbers if numbers.ndim else (numbers, 0.0), dtype=float)
 
 
-class PythonModel:
-    """One call of the function per point. All that it returns is kept, asked for or not."""
+class PythonModel(WholeModel):
+    """One call of the function per point."""
 
     def __init__(
         self,
@@ -69,17 +69,14 @@ class PythonModel:
         folder: Path,
     ) -> None:
         settings = validate(PythonSettings, table, "model")
-        if systems:
-            raise ModelInputError('systems: only a model of kind "chain" has systems. Remove the table.')
-        file, _, self._name = settings.function.rpartition(":")
-        if not file or not self._name.isidentifier():
+        refuse_systems(systems)
+        file, _, name = settings.function.rpartition(":")
+        if not file or not name.isidentifier():
             raise ModelInputError(
                 f'model.function: {settings.function!r} is not of the form "model.py:simulate".'
             )
         self._code = UserCode(folder / file, [folder / name for name in settings.inputs])
-        self._identity = fingerprint("python", VERSION, self._name, self._code.identity)
-        self._requests = list(requests)
-        self._needs = tuple(dict.fromkeys(request.observable for request in requests))
+        super().__init__(name, fingerprint("python", VERSION, name, self._code.identity), requests)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_function"}
@@ -98,14 +95,11 @@ class PythonModel:
     def placeholders(self) -> None:
         return None
 
-    def functions(self, parameters: Parameters) -> dict[str, Function]:
-        return {}
+    def provenance(self, parameters: Parameters) -> list[Provenance]:
+        return []
 
     def check(self, parameters: Parameters) -> None:
         self.prepare()
-
-    def shortfalls(self, parameters: Parameters) -> dict[str, bool]:
-        return {}
 
     def freeze(self, folder: Path) -> None:
         self._code.freeze(folder)
@@ -120,10 +114,6 @@ class PythonModel:
             ) from None
         except ValueError:
             pass  # Compiled functions may have no signature to inspect.
-
-    def tasks(self, parameters: Parameters) -> list[Task]:
-        key = fingerprint(self._identity, {name: float(value) for name, value in parameters.items()})
-        return [Task(key=key, label=self._name, needs=self._needs, summary_bytes=16 * len(self._needs))]
 
     def run(self, parameters: Parameters, task: Task, seed: int) -> Summary:
         function = self._function
@@ -143,24 +133,12 @@ class PythonModel:
                 "of observable: value or (value, error)."
             )
         pairs = {str(name): _value_and_error(result) for name, result in results.items()}
+        if lacking := self._lacking(pairs):
+            raise ModelInputError(lacking)
         for request in self._requests:
-            if request.observable not in pairs:
-                raise ModelInputError(
-                    f"{request.place}: {self._name} gives no observable {request.observable!r}. "
-                    + suggest(request.observable, pairs)
-                )
             if pairs[request.observable] is None:
                 raise ModelInputError(
                     f"model.function: what {self._name} gives for {request.observable!r} is neither a number "
                     "nor a pair (value, error)."
                 )
         return {name: pair for name, pair in pairs.items() if pair is not None}
-
-    def reduce(self, parameters: Parameters, summaries: Sequence[Summary]) -> Estimate:
-        values, errors = np.transpose([summaries[0][request.observable] for request in self._requests])
-        warnings = [
-            f"{request.place}: {self._name} gave {value} for {request.observable}."
-            for request, value in zip(self._requests, values, strict=True)
-            if not np.isfinite(value)
-        ]
-        return Estimate(np.where(np.isfinite(values), values, np.nan), errors, warnings)

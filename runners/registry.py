@@ -11,6 +11,7 @@ from littlebang.runners.settings import known_kind
 # Imported on demand, so that a campaign pays only for the kind that it uses.
 KINDS = {
     "chain": ("littlebang.runners.chain", "ChainModel"),
+    "command": ("littlebang.runners.programs.command_model", "CommandModel"),
     "python": ("littlebang.runners.python_model", "PythonModel"),
     "table": ("littlebang.runners.table_model", "TableModel"),
 }

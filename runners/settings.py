@@ -121,3 +121,12 @@ def substitute(value: Any, parameters: Parameters) -> Any:
     if isinstance(value, str) and (match := PLACEHOLDER.fullmatch(value)):
         return float(parameters[match[1]])
     return value
+
+
+def merged(shared: Any, own: Any) -> Any:
+    """Nested tables, with `own` over `shared`. A table of another kind or form replaces the other whole."""
+    if not (isinstance(shared, Mapping) and isinstance(own, Mapping)):
+        return own
+    if any(tag in own and tag in shared and own[tag] != shared[tag] for tag in ("kind", "form")):
+        return own
+    return {**shared, **{key: merged(shared.get(key), value) for key, value in own.items()}}

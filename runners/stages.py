@@ -1,24 +1,68 @@
 """The stages of the chain, and its `[model]` table."""
 
 from collections.abc import Mapping
+from functools import cache
+from importlib.metadata import EntryPoint
 from typing import Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field, create_model, model_validator
 
+from littlebang.runners import plugins
 from littlebang.runners.cascade.stage import VERSION as CASCADE_VERSION
-from littlebang.runners.cascade.stage import BuiltinCascade, CascadeSettings
+from littlebang.runners.cascade.stage import BuiltinCascade, CascadeStage
+from littlebang.runners.hard.stage import EnergyLossStage
 from littlebang.runners.hydro.stage import VERSION as HYDRO_VERSION
-from littlebang.runners.hydro.stage import Hydro
+from littlebang.runners.hydro.stage import Hydro, HydroStage
+from littlebang.runners.initial.base import VERSION as INITIAL_VERSION
+from littlebang.runners.initial.base import InitialState
 from littlebang.runners.initial.saturation import GlauberSaturation
-from littlebang.runners.initial.stage import VERSION as INITIAL_VERSION
-from littlebang.runners.initial.stage import InitialSettings
 from littlebang.runners.initial.streaming import VERSION as STREAMING_VERSION
 from littlebang.runners.initial.streaming import FreeStreaming
+from littlebang.runners.medium import Hypersurface, Medium, Participants, Surface
 from littlebang.runners.model import ModelInputError
 from littlebang.runners.observables.femtoscopy import Femtoscopy
 from littlebang.runners.particlization.stage import VERSION as PARTICLIZATION_VERSION
-from littlebang.runners.particlization.stage import Particlization
-from littlebang.runners.settings import Settings
+from littlebang.runners.particlization.stage import Particlization, ParticlizationStage
+from littlebang.runners.settings import Settings, known_kind, validate
+from littlebang.runners.stage import Stage
+
+KINDS = {
+    "initial": {
+        "glauber-saturation": "initial.saturation:GlauberSaturation",
+        "trento": "initial.trento:Trento",
+        "file": "initial.file:FromFile",
+        "trento-program": "adapters.trento:TrentoProgram",
+        "smash": "adapters.smash:SmashInitial",
+        "command": "adapters.commands:InitialCommand",
+    },
+    "hydro": {
+        "builtin": "hydro.stage:Hydro",
+        "osu-hydro": "adapters.osu_hydro:OsuHydro",
+        "music": "adapters.music:Music",
+        "vhlle": "adapters.vhlle:Vhlle",
+        "command": "adapters.commands:HydroCommand",
+    },
+    "particlization": {
+        "builtin": "particlization.stage:Particlization",
+        "smash-sampler": "adapters.sampler:SmashSampler",
+        "command": "adapters.commands:ParticlizationCommand",
+    },
+    "cascade": {
+        "builtin": "cascade.stage:BuiltinCascade",
+        "decays": "cascade.stage:Decays",
+        "none": "cascade.stage:NoCascade",
+        "smash": "adapters.smash:SmashAfterburner",
+        "command": "adapters.commands:CascadeCommand",
+    },
+    "energy_loss": {"dreena-a": "adapters.dreena:DreenaA"},
+}
+"""The first of each stage is its default. A kind is imported when a campaign names it."""
+_HANDED_ON = {
+    Medium: "a boost-invariant medium",
+    Participants: "a list of hadrons",
+    Surface: "a boost-invariant surface",
+    Hypersurface: "a surface in three dimensions",
+}
 
 VERSIONS = {
     "initial": INITIAL_VERSION,
@@ -51,21 +95,15 @@ class ChainSettings(Settings):
     nonflow: bool = True
     """Whether correlations are taken within each sample, as in an experiment, or else between samples."""
     keep_samples: int = Field(default=0, ge=0, le=BLOCK)
-    """Of each hydro event, so many have their hadrons' momenta stored."""
-    initial: InitialSettings = GlauberSaturation()
+    """Of each hydro event, so many have their hadrons stored."""
+    keep_surfaces: bool = False
+    initial: InitialState = GlauberSaturation()
     free_streaming: FreeStreaming | None = None
-    hydro: Hydro = Hydro()
-    particlization: Particlization = Particlization()
-    cascade: CascadeSettings = BuiltinCascade()
+    hydro: HydroStage = Hydro()
+    particlization: ParticlizationStage = Particlization()
+    cascade: CascadeStage = BuiltinCascade()
+    energy_loss: EnergyLossStage | None = None
     femtoscopy: Femtoscopy = Femtoscopy()
-
-    @model_validator(mode="before")
-    @classmethod
-    def _default_kinds(cls, table: Any) -> Any:
-        for name in ("initial", "cascade"):
-            if isinstance(table, Mapping) and isinstance(table.get(name), Mapping):
-                table = {**table, name: {"kind": cls.model_fields[name].default.kind, **table[name]}}
-        return table
 
     @property
     def least_samples(self) -> int:
@@ -82,6 +120,29 @@ class ChainSettings(Settings):
             raise ValueError("free streaming starts from rest, so set flow = 0 under [model.initial]")
         return self
 
+    def check_fit(self) -> None:
+        """Raise `ModelInputError` unless each stage takes what the one before it gives."""
+        joints: list[tuple[str, str, type, tuple[type, ...]]] = [
+            ("initial", "hydro", self.initial.gives, (self.hydro.takes,))
+        ]
+        joints += [("initial", "free_streaming", self.initial.gives, (Medium,))] * bool(self.free_streaming)
+        joints += [("hydro", "particlization", self.hydro.gives, self.particlization.takes)]
+        for before, after, given, taken in joints:
+            if given not in taken:
+                raise ModelInputError(
+                    f"model.{after}: takes {_HANDED_ON[taken[0]]}, but model.{before} of kind "
+                    f"{getattr(self, before).kind!r} gives {_HANDED_ON[given]}. Change the kind of either."
+                )
+        ranged = self.particlization.model_fields_set & {"boundary", "half_width"}
+        if self.hydro.gives is not Surface and ranged:
+            raise ModelInputError(
+                f"model.particlization.{min(ranged)}: is for boost-invariant hydro. Remove it."
+            )
+        if "boundary" in ranged and self.particlization.boundary == "cyclic" and not self.cascade.cyclic:
+            raise ModelInputError(
+                f"model.particlization.boundary: a cascade of kind {self.cascade.kind!r} needs 'open'."
+            )
+
     def check_start(self, tau: float) -> None:
         """Raise `ModelInputError` unless the next stage can start from an initial state at this time."""
         if self.free_streaming and self.free_streaming.time < tau:
@@ -94,3 +155,42 @@ class ChainSettings(Settings):
                 f"model.initial.tau0: is {tau:g} fm, but hydro starts at {EARLIEST_HYDRO:g} fm or later. "
                 "Raise it, or add [model.free_streaming]."
             )
+
+
+def with_kinds(table: Mapping[str, Any]) -> dict[str, Any]:
+    """A `[model]` table in which each stage's table has its `kind`."""
+    given = [stage for stage in KINDS if isinstance(table.get(stage), Mapping)]
+    return {**table, **{stage: {"kind": next(iter(KINDS[stage])), **table[stage]} for stage in given}}
+
+
+@cache
+def _stage_class(stage: str, kind: str) -> type[Stage]:
+    place, own = f"model.{stage}.kind", KINDS[stage]
+    if kind in own:
+        point = EntryPoint(kind, f"littlebang.runners.{own[kind]}", "")
+    else:
+        point = plugins.offered(stage)[known_kind(kind, [*own, *plugins.offered(stage)], place)]
+    base: Any = EnergyLossStage if stage == "energy_loss" else ChainSettings.model_fields[stage].annotation
+    found: type[Stage] = plugins.load(point, base, place)
+    return found
+
+
+def stage_classes(table: Mapping[str, Any]) -> dict[str, type[Stage]]:
+    """Those of the stages that have a table."""
+    table = with_kinds(table)
+    return {
+        stage: _stage_class(stage, str(table[stage]["kind"]))
+        for stage in KINDS
+        if isinstance(table.get(stage), Mapping)
+    }
+
+
+@cache
+def _schema(*classes: tuple[str, type[Stage]]) -> type[ChainSettings]:
+    fields: dict[str, Any] = {stage: (own, ...) for stage, own in classes}
+    return create_model("ChainSettings", __base__=ChainSettings, **fields)
+
+
+def read_chain(table: Mapping[str, Any]) -> ChainSettings:
+    """Read a `[model]` table that has no placeholders left, or raise `ModelInputError`."""
+    return validate(_schema(*stage_classes(table).items()), with_kinds(table), "model")

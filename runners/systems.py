@@ -5,29 +5,22 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from littlebang.runners.files import InputFiles
 from littlebang.runners.initial.nuclei import Collision, System
 from littlebang.runners.model import ModelInputError, Request
 from littlebang.runners.observables.cuts import centrality_of
-from littlebang.runners.settings import find_placeholders, suggest, validate
-from littlebang.runners.stages import ChainSettings
+from littlebang.runners.programs.program import Program
+from littlebang.runners.settings import find_placeholders, merged, suggest, validate
+from littlebang.runners.stages import ChainSettings, stage_classes
 
 _OWN = ChainSettings.model_fields.keys() - {"kind"}
-
-
-def _merged(shared: Any, own: Any) -> Any:
-    """A table of another kind or form replaces the shared one whole."""
-    if not (isinstance(shared, Mapping) and isinstance(own, Mapping)):
-        return own
-    if any(tag in own and tag in shared and own[tag] != shared[tag] for tag in ("kind", "form")):
-        return own
-    return {**shared, **{key: _merged(shared.get(key), value) for key, value in own.items()}}
 
 
 class Systems:
     """Any key of `[model]` may stand in a system's table too, and then holds for that system."""
 
-    def __init__(self, model: Mapping[str, Any], tables: Mapping[str, Any]) -> None:
-        self._model = dict(model)
+    def __init__(self, model: Mapping[str, Any], tables: Mapping[str, Any], files: InputFiles) -> None:
+        self._model, self._files = dict(model), files
         self.own = {
             name: {key: value for key, value in table.items() if key in _OWN}
             for name, table in tables.items()
@@ -38,13 +31,23 @@ class Systems:
             for name, table in tables.items()
         }
 
+    def _bound(self, name: str | None) -> tuple[dict[str, Any], dict[str, str]]:
+        table = dict(merged(self._model, self.own.get(name or "", {})))
+        places: dict[str, str] = {}
+        with self.placed(name):
+            for stage, own in stage_classes(table).items():
+                if issubclass(own, Program):
+                    table[stage], found = own.bind(table[stage], self._files)
+                    places |= found
+        return table, find_placeholders(table, "model") | places
+
     def model(self, name: str | None) -> dict[str, Any]:
         """The `[model]` table as it holds for a system."""
-        return dict(_merged(self._model, self.own.get(name or "", {})))
+        return self._files.once(("system", name or ""), lambda: self._bound(name))[0]
 
     def _place(self, name: str | None, place: str) -> str:
         table: Any = self.own.get(name or "", {})
-        for key in place.split(".")[1:]:
+        for key in place.split(".")[1:] if place.startswith("model") else [""]:
             if not isinstance(table, Mapping) or key not in table:
                 return place
             table = table[key]
@@ -54,7 +57,7 @@ class Systems:
         return {
             parameter: self._place(name, place)
             for name in self.own or [""]
-            for parameter, place in find_placeholders(self.model(name), "model").items()
+            for parameter, place in self._bound(name)[1].items()
         }
 
     def relabel(self, name: str | None, text: str) -> str:

@@ -7,8 +7,9 @@ from typing import Any, Literal, Self
 from pydantic import model_validator
 
 from littlebang.runners.formulas import Function
-from littlebang.runners.model import Estimate, ModelInputError, Parameters, Request, Summary, Task
+from littlebang.runners.model import Estimate, ModelInputError, Parameters, Provenance, Request, Summary, Task
 from littlebang.runners.settings import Settings, validate
+from littlebang.runners.whole_model import refuse_systems
 
 _CANNOT_RUN = 'model.kind: a "table" cannot be simulated. `littlebang predict` gives its emulator\'s values.'
 
@@ -42,14 +43,16 @@ class TableModel:
         folder: Path,
     ) -> None:
         self.settings = validate(TableSettings, table, "model")
-        if systems:
-            raise ModelInputError('systems: only a model of kind "chain" has systems. Remove the table.')
+        refuse_systems(systems)
 
     def placeholders(self) -> None:
         return None
 
     def functions(self, parameters: Parameters) -> dict[str, Function]:
         return {}
+
+    def provenance(self, parameters: Parameters) -> list[Provenance]:
+        return []
 
     def check(self, parameters: Parameters) -> None:
         """No setting depends on the point."""

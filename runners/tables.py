@@ -222,16 +222,24 @@ def read_text(path: Path) -> str:
     return text
 
 
-def read_table(path: Path | str, *, required: Sequence[str] = (), expected: Sequence[str] = ()) -> Table:
+def read_table(
+    path: Path | str,
+    *,
+    required: Sequence[str] = (),
+    expected: Sequence[str] = (),
+    unnamed: Sequence[str] = (),
+) -> Table:
     """Read a table of at least one row that has the `required` columns, or raise `ModelInputError`.
 
     Commas, semicolons, tabs, bars or spaces separate the cells. Lines above the header, empty rows and rows
     that start with "#" are skipped. The file may hold up to `MAX_BYTES`. Names that are `expected` help to
-    find the header.
+    find the header. If the file has none, its columns are called `unnamed`, where that is given.
     """
     path = Path(path)
     text = read_text(path)
     delimiter, (header_line, names) = _find_header(path, text, [*required, *expected])
+    if unnamed and not set(map(_plain, names)) & set(map(_plain, required)):
+        header_line, names = 0, list(unnamed)
     rows, gaps = [], []
     for line, cells in _split(path, text, delimiter):
         if line > header_line and not cells:
@@ -239,8 +247,9 @@ def read_table(path: Path | str, *, required: Sequence[str] = (), expected: Sequ
         if line <= header_line or not cells or _is_comment(cells) or cells == names:
             continue
         if len(cells) > len(names):
+            header = f"the header on line {header_line} names" if header_line else "there should be"
             raise ModelInputError(
-                f"{path}, line {line}: {len(cells)} cells, but the header on line {header_line} names "
+                f"{path}, line {line}: {len(cells)} cells, but {header} "
                 f"{len(names)} columns. Put quotation marks around a cell that holds {delimiter!r}."
             )
         rows.append((line, cells + [""] * (len(names) - len(cells))))

@@ -20,7 +20,7 @@ from littlebang.runners.model import InputChanged, ModelInputError, fingerprint
 from littlebang.runners.tables import read_text
 
 
-def _local_sources(path: Path, folder: Path, sources: dict[Path, str]) -> dict[Path, str]:
+def local_sources(path: Path, folder: Path, sources: dict[Path, str]) -> dict[Path, str]:
     """Add to `sources` the file at `path`, and all that it imports from `folder`, directly or not."""
     sources[path] = read_text(path)
     try:
@@ -34,7 +34,7 @@ def _local_sources(path: Path, folder: Path, sources: dict[Path, str]) -> dict[P
         for top in (folder / name.partition(".")[0] for name in names):
             for module in [top.with_suffix(".py"), *sorted(top.glob("**/*.py"))]:
                 if module.is_file() and module not in sources:
-                    _local_sources(module, folder, sources)
+                    local_sources(module, folder, sources)
     return sources
 
 
@@ -89,7 +89,7 @@ class UserCode:
     def __init__(self, path: Path, inputs: Sequence[Path]) -> None:
         self.path = Path(os.path.abspath(path))
         try:
-            self.sources = _local_sources(self.path, self.path.parent, {})
+            self.sources = local_sources(self.path, self.path.parent, {})
         except ModelInputError as error:
             raise ModelInputError(f"model.function: {error}") from None
         try:

@@ -1,6 +1,7 @@
 """The cascade as a stage of the chain: its kinds and their settings."""
 
-from typing import Annotated, Literal
+from collections.abc import Iterable, Iterator
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -10,12 +11,33 @@ from littlebang.runners.cascade.reactions import Reactions, arrange
 from littlebang.runners.hadrons.states import Force
 from littlebang.runners.hadrons.table import HadronList, hadron_list
 from littlebang.runners.particles import Particles
-from littlebang.runners.settings import Settings
+from littlebang.runners.stage import Context, Stage
 
 VERSION = 1
 
 
-class _Decaying(Settings):
+class CascadeStage(Stage):
+    """A kind has `run`, or else its own `finals`."""
+
+    cyclic: ClassVar[bool] = False
+    """Whether it takes events that are cyclic in rapidity."""
+
+    def run(self, particles: Particles, rng: np.random.Generator) -> Particles:
+        """The final hadrons of each event."""
+        raise NotImplementedError
+
+    def finals(self, groups: Iterable[Particles], context: Context) -> Iterator[Particles]:
+        """`run` for all the groups of events of a task."""
+        return (self.run(particles, context.rng) for particles in groups)
+
+    def decaying(self) -> frozenset[Force]:
+        """The forces whose decays are sure to happen."""
+        return frozenset()
+
+
+class Decaying(CascadeStage):
+    cyclic = True
+
     electromagnetic_decays: bool = True
     """Whether the eta and the Sigma0 decay. The pi0 never does."""
     weak_decays: bool = False
@@ -26,7 +48,7 @@ class _Decaying(Settings):
         return frozenset([Force.STRONG, *(force for force, wanted in chosen.items() if wanted)])
 
 
-class BuiltinCascade(_Decaying):
+class BuiltinCascade(Decaying):
     """Collisions and decays."""
 
     kind: Literal["builtin"] = "builtin"
@@ -58,7 +80,7 @@ class BuiltinCascade(_Decaying):
         return final
 
 
-class Decays(_Decaying):
+class Decays(Decaying):
     """Decays without collisions."""
 
     kind: Literal["decays"] = "decays"
@@ -68,13 +90,12 @@ class Decays(_Decaying):
         return BuiltinCascade(cross_section_scale=0, **self.model_dump(exclude={"kind"})).run(particles, rng)
 
 
-class NoCascade(Settings):
+class NoCascade(CascadeStage):
     """The thermal hadrons as they are."""
+
+    cyclic = True
 
     kind: Literal["none"] = "none"
 
     def run(self, particles: Particles, rng: np.random.Generator) -> Particles:
         return particles
-
-
-CascadeSettings = Annotated[BuiltinCascade | Decays | NoCascade, Field(discriminator="kind")]

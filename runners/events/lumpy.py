@@ -1,25 +1,22 @@
-"""Event by event: each hydro event has an initial state of its own, and errors come from those events.
+"""Event by event: each hydro event has an initial state of its own, and errors come from those events."""
 
-Tasks take turns among `REPLICATES` independent series. Each spreads its events evenly over the entropy,
-ever more finely as it grows. So the scatter between the series is the whole error, class edges included.
-"""
-
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
-from littlebang.runners.events import kept
+from littlebang.runners.events import kept, packing
 from littlebang.runners.events.ensemble import Ensemble
-from littlebang.runners.events.pipeline import SECONDS_PER_HADRON, UNMATCHED, Pipeline, split
+from littlebang.runners.events.pipeline import SURFACE_BYTES_PER_HADRON, UNMATCHED, Pipeline, split
 from littlebang.runners.events.scheme import Done, Scheme, Sums
-from littlebang.runners.events.survey import SECONDS_PER_EVENT, share
-from littlebang.runners.initial import strata
+from littlebang.runners.events.survey import share
 from littlebang.runners.initial.nuclei import Collision
 from littlebang.runners.initial.strata import EVERYTHING
-from littlebang.runners.initial.trento import Trento
+from littlebang.runners.medium import Hypersurface, Medium, Participants, Surface
 from littlebang.runners.model import (
     Array,
     Request,
@@ -27,24 +24,22 @@ from littlebang.runners.model import (
     Summary,
     Task,
     fingerprint,
-    random_stream,
 )
 from littlebang.runners.observables import geometry, tally
 from littlebang.runners.observables.catalog import Method, Observable, resolve
 from littlebang.runners.observables.centrality import Pool
 from littlebang.runners.observables.moments import WEIGHT
 from littlebang.runners.observables.tally import EVENTS, Jackknife, Tally, tally_name
+from littlebang.runners.particles import Particles
 from littlebang.runners.stages import BLOCK
 
-REPLICATES = 16
 DEFAULT_EVENTS = {"multiplicity": 400, "entropy": 48}
-_PER_TASK = {"multiplicity": 8, "entropy": 4}
-_OWNER, _POOL = "hydro_event", "pool"
-"""The entries that hold the hydro event of each group of samples, and `Choice.pool`."""
+_OWNER = "hydro_event"
+"""The entry that holds the hydro event of each group of samples."""
 _HYDRO_SECONDS_PER_HADRON = 4e-5
 
 
-class _Batch(NamedTuple):
+class Batch(NamedTuple):
     collision: Collision
     """The class that the events are drawn from."""
     number: int
@@ -57,10 +52,32 @@ def _multiplicity() -> Tally:
 
 
 class Lumpy(Scheme):
-    def __init__(self, pipeline: Pipeline, initial: Trento) -> None:
+    """A task holds `per_task` events. Its summary has `entries` on their initial states."""
+
+    def __init__(self, pipeline: Pipeline, entries: tuple[str, ...], per_task: int) -> None:
         super().__init__(pipeline)
-        self._initial, self._by_entropy = initial, self.settings.centrality == "entropy"
-        self._per_task = _PER_TASK[self.settings.centrality]
+        self._entries, self._per_task, self._by_entropy = (
+            entries,
+            per_task,
+            self.settings.centrality == "entropy",
+        )
+
+    @abstractmethod
+    def _states(self, task: Task, seed: int) -> tuple[Summary, Iterator[Medium | Participants]]:
+        """The entries of a task's events, and their initial states."""
+
+    @abstractmethod
+    def _grouping(
+        self, source: Collision, summaries: Sequence[Summary], joined: Summary
+    ) -> tuple[Array, Pool | None]:
+        """Each event's group in the jackknife, and what the events were chosen from if that is known."""
+
+    def _after(self, batch: Batch) -> tuple[str, ...]:
+        """The tasks that make a batch's initial states."""
+        return ()
+
+    def _initial_seconds(self, source: Collision) -> float:
+        return 0.0
 
     @property
     def count(self) -> int:
@@ -69,10 +86,10 @@ class Lumpy(Scheme):
     def events_in(self, collision: Collision) -> float:
         return self.count * (1 if self._by_entropy else share(collision))
 
-    def check_row(self, row: Observable) -> None:
+    def check_row(self, row: Observable, collision: Collision) -> None:
         if row.name == "v3":
             raise ValueError("v3 is about the impact parameter, so event by event it is zero. Use v3{2}.")
-        super().check_row(row)
+        super().check_row(row, collision)
 
     def caution(self, row: Observable) -> str:
         if row.name not in ("v2", "v4", "v2_pt_weighted"):
@@ -99,61 +116,78 @@ class Lumpy(Scheme):
         sampling = [] if last == "hydro" else [settings.least_samples, settings.hadrons]
         return self.pipeline.key(source, last, settings.centrality, settings.stratify, *sampling)
 
+    def _surfaces_key(self, batch: Batch) -> str:
+        return fingerprint(self._key(batch.collision, "hydro"), packing.SURFACES, batch.number, batch.size)
+
     def tasks(self) -> Iterator[Task]:
         settings = self.settings
         for source, tallies in self._tallies.items():
             key, hadrons = self._key(source, "cascade"), self.pipeline.hadrons_per_sample(source)
             keep = settings.keep_samples if tallies else 0
-            needs = (
-                *geometry.OF_EVENTS,
-                _POOL,
-                _OWNER,
-                EVENTS,
-                UNMATCHED,
-                *map(tally_name, tallies),
-                *kept.needs(keep),
+            needs = (*self._entries, _OWNER, EVENTS, UNMATCHED, *map(tally_name, tallies), *kept.needs(keep))
+            hydro = self._initial_seconds(source) + 1e-3
+            hydro += bool(tallies) * (
+                hadrons * _HYDRO_SECONDS_PER_HADRON + settings.hydro.rough_seconds(hadrons)
             )
-            seconds = SECONDS_PER_EVENT * max(
-                strata.POOL_PER_EVENT, strata.CLASS_POOL_PER_EVENT / share(source)
-            )
-            if tallies:
-                seconds += hadrons * (_HYDRO_SECONDS_PER_HADRON + SECONDS_PER_HADRON * self._samples(hadrons))
             each = (
                 1000
                 + sum(one.bytes_per_group for one in tallies)
                 + int(keep * hadrons * kept.BYTES_PER_HADRON)
             )
             for number, first in enumerate(range(0, self.count, self._per_task)):
-                size = min(self._per_task, self.count - first)
-                yield Task(
+                batch = Batch(source, number, size := min(self._per_task, self.count - first))
+                later = bool(tallies) * self.pipeline.later_seconds(size * hadrons * self._samples(hadrons))
+                task = Task(
                     key=fingerprint(key, number, size, self.count == 1 and ["alone", settings.nonflow]),
-                    label=f"{source} events {first}-{first + size - 1}",
+                    label=f"{source} events {first}-{first + size - 1}".strip(),
                     needs=needs,
                     system=source.name or "",
-                    cpu_seconds=size * seconds,
+                    cpu_seconds=size * hydro + later,
                     summary_bytes=size * each + 60 * len(needs),
-                    spec=_Batch(source, number, size),
+                    spec=batch,
+                    after=self._after(batch),
                 )
+                if settings.keep_surfaces and tallies:
+                    yield replace(
+                        task,
+                        key=(surfaces := self._surfaces_key(batch)),
+                        label=f"{task.label} hydro",
+                        needs=(*self._entries, packing.SURFACES),
+                        cpu_seconds=size * hydro,
+                        summary_bytes=int(size * hadrons * SURFACE_BYTES_PER_HADRON),
+                        interim=True,
+                    )
+                    task = replace(task, cpu_seconds=later, after=(surfaces,))
+                yield task
 
     def _samples(self, hadrons: float) -> int:
         """Small events are sampled more often, for the same noise."""
         wanted = int(np.ceil(self.settings.hadrons / hadrons)) if hadrons else 0
         return max(self.settings.least_samples, min(wanted, BLOCK))
 
-    def _choose(self, batch: _Batch, seed: int) -> strata.Choice:
-        key, centrality = self._key(batch.collision, "hydro"), batch.collision.centrality or EVERYTHING
-        collider = self._initial.collider(batch.collision)
-        rng = random_stream(seed, fingerprint(key, batch.number, batch.size))
-        if not self.settings.stratify:
-            return strata.choose_blindly(collider, centrality, batch.size, rng)
-        turn, series = divmod(batch.number, REPLICATES)
-        ranks = strata.ranks(turn * self._per_task, batch.size, random_stream(seed, fingerprint(key, series)))
-        return strata.choose(collider, centrality, ranks, rng)
+    def _surfaces(self, task: Task, seed: int) -> tuple[Summary, Iterator[Surface | Hypersurface]]:
+        batch = task.spec
+        if task.given and packing.SURFACES in (stored := task.given[0]):
+            return {name: stored[name] for name in self._entries}, (
+                packing.unpack_surface(stored, n) for n in range(batch.size)
+            )
+        summary, states = self._states(task, seed)
+
+        def evolved() -> Iterator[Surface | Hypersurface]:
+            context = self.pipeline.context(batch.collision, seed, self._surfaces_key(batch))
+            for event, state in enumerate(states, batch.number * self._per_task):
+                try:
+                    yield self.pipeline.surface(state, context)
+                except SimulationError as error:
+                    raise SimulationError(f"In event {event}: {error}") from None
+
+        return summary, evolved()
 
     def simulate(self, task: Task, seed: int) -> Summary:
-        batch, pipeline, initial = task.spec, self.pipeline, self._initial
-        events, pool = self._choose(batch, seed)
-        summary = geometry.of_events(events) | {_POOL: pool}
+        batch, pipeline = task.spec, self.pipeline
+        summary, surfaces = self._surfaces(task, seed)
+        if task.interim:
+            return summary | packing.pack_surfaces(list(surfaces))
         if not (tallies := self._tallies[batch.collision]):
             return summary | {
                 _OWNER: np.arange(batch.size),
@@ -161,21 +195,29 @@ class Lumpy(Scheme):
                 UNMATCHED: np.zeros(1),
             }
         sampled = fingerprint(self._key(batch.collision, "particlization"), batch.number, batch.size)
-        streams = random_stream(seed, sampled), random_stream(seed, task.key)
-        collider, keeper = initial.collider(batch.collision), pipeline.keeper(self.settings.keep_samples)
-        parts, unmatched = [], []
-        for owner, event in enumerate(events):
-            profile = collider.profile(event, self.settings.hydro.spacing or initial.spacing())
-            try:
-                sampler = pipeline.sampler(initial.fill(profile, pipeline.eos))
-            except SimulationError as error:
-                raise SimulationError(f"In event {batch.number * self._per_task + owner}: {error}") from None
-            samples = self._samples(sampler.candidates)
-            groups = pipeline.groups(samples, 16) if self.count == 1 else split(samples, -(-samples // BLOCK))
-            part = tally.summarise(keeper.watch(pipeline.hadrons(sampler, groups, *streams)), tallies)
-            parts.append(part | {_OWNER: np.full(len(groups), owner)})
-            unmatched.append((sampler.unmatched * sampler.candidates, sampler.candidates))
-        summary |= {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        sampling, scattering = (pipeline.context(batch.collision, seed, key) for key in (sampled, task.key))
+        owners: list[int] = []
+        unmatched = []
+
+        def thermal() -> Iterator[Particles]:
+            for owner, surface in enumerate(surfaces):
+                sampler = self.settings.particlization.emitter(surface, sampling)
+                samples = self._samples(sampler.candidates)
+                groups = (
+                    pipeline.groups(samples, 16) if self.count == 1 else split(samples, -(-samples // BLOCK))
+                )
+                owners.extend([owner] * len(groups))
+                unmatched.append((sampler.unmatched * sampler.candidates, sampler.candidates))
+                yield from sampler.batches(groups, sampling.rng)
+
+        # One stream for all events, since a program as the cascade takes them in one run.
+        keeper, finals = (
+            pipeline.keeper(self.settings.keep_samples),
+            enumerate(pipeline.finals(thermal(), scattering)),
+        )
+        by_event = groupby(finals, key=lambda numbered: owners[numbered[0]])
+        watched = (particles for _, own in by_event for particles in keeper.watch(each for _, each in own))
+        summary |= tally.summarise(watched, tallies) | {_OWNER: np.array(owners)}
         summary[UNMATCHED] = np.sum(unmatched, axis=0)[:1] / (np.sum(unmatched, axis=0)[1] or 1)
         activity = self._activity([summary])[-1]
         return summary | keeper.summary(batch.collision.centrality, activity)
@@ -187,9 +229,10 @@ class Lumpy(Scheme):
             return (entropy,)
         return entropy, _per_sample(summaries, tally_name(_multiplicity()))[:, WEIGHT]
 
-    def _ensemble(self, summaries: Sequence[Summary]) -> Ensemble:
+    def _ensemble(self, source: Collision, summaries: Sequence[Summary]) -> Ensemble:
         joined = {
-            name: np.concatenate([summary[name] for summary in summaries]) for name in geometry.OF_EVENTS
+            name: np.concatenate([summary[name] for summary in summaries])
+            for name in self.settings.initial.entries
         }
         columns = geometry.powers(joined)
 
@@ -197,14 +240,7 @@ class Lumpy(Scheme):
         def column(name: str) -> Array:
             return columns[name] if name in columns else _per_sample(summaries, name)
 
-        # Two series would make a poor error. The scatter of single events then stands in, which errs high.
-        enough = len(summaries) > 2
-        groups = np.arange(self.count) // self._per_task % REPLICATES if enough else np.arange(self.count)
-        pool = None
-        if enough and self.settings.stratify:
-            parts = [summary[_POOL] for summary in summaries]
-            series = np.repeat(np.uint8(np.arange(len(parts)) % REPLICATES), [len(part) for part in parts])
-            pool = Pool(np.concatenate(parts), series, strata.predictors(joined), groups)
+        groups, pool = self._grouping(source, summaries, joined)
         return Ensemble(column, groups, self._activity(summaries), pool)
 
     def sums(self, done: Done) -> Sums:
@@ -212,7 +248,7 @@ class Lumpy(Scheme):
         def summaries(source: Collision) -> list[Summary]:
             return [summary for task, summary in done if task.spec.collision == source]
 
-        ensemble = cache(lambda source: self._ensemble(summaries(source)))
+        ensemble = cache(lambda source: self._ensemble(source, summaries(source)))
 
         @cache
         def of_class(collision: Collision, sampled: bool) -> Jackknife:

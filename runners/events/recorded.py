@@ -128,7 +128,7 @@ class Recorded:
             row = resolve(request, Method())
             try:
                 if not row.bins:
-                    raise ValueError(f"{row.name} is of the initial state, which particle files do not hold.")
+                    raise ValueError(f"{row.name} cannot be had from a list of hadrons.")
                 if centrality := centrality_of(request):
                     check_covered(centrality, covered)
             except ValueError as cause:

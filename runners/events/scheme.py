@@ -7,6 +7,7 @@ from littlebang.runners.events.pipeline import Pipeline
 from littlebang.runners.initial.nuclei import Collision
 from littlebang.runners.model import Summary, Task
 from littlebang.runners.observables.catalog import Observable
+from littlebang.runners.observables.geometry import GEOMETRY
 from littlebang.runners.observables.tally import Jackknife
 
 Done = Sequence[tuple[Task, Summary]]
@@ -37,10 +38,19 @@ class Scheme(ABC):
 
     @abstractmethod
     def sums(self, done: Done) -> Sums:
-        """From all of `tasks` with their summaries, what gives each row's sums."""
+        """From `tasks` but the interim ones, with their summaries, what gives each row's sums."""
 
-    def check_row(self, row: Observable) -> None:
+    def check_stages(self) -> None:
+        """Raise `ModelInputError` unless the stages that are needed can run."""
+        self.pipeline.check_initial()
+        if self.pipeline.tallies(self.pipeline.collisions):
+            self.pipeline.check_later_stages()
+
+    def check_row(self, row: Observable, collision: Collision) -> None:
         """Raise `ValueError` if the observable cannot be had."""
+        known = [name for name, (entry, _) in GEOMETRY.items() if entry in self.settings.initial.entries]
+        if not row.bins and row.name not in known:
+            raise ValueError(f"this initial state has no {row.name}. It has {', '.join(known)}.")
         self.pipeline.check_row(row)
 
     def caution(self, row: Observable) -> str:

@@ -6,21 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from littlebang.runners.events import kept
-from littlebang.runners.events.pipeline import SECONDS_PER_HADRON, UNMATCHED
+from littlebang.runners.events import kept, packing
+from littlebang.runners.events.pipeline import SURFACE_BYTES_PER_HADRON, UNMATCHED
 from littlebang.runners.events.scheme import Done, Scheme, Sums
-from littlebang.runners.initial.file import FromFile
+from littlebang.runners.hydro.stage import Hydro
 from littlebang.runners.initial.nuclei import Collision
 from littlebang.runners.initial.strata import EVERYTHING
-from littlebang.runners.model import Summary, Task, fingerprint, random_stream
+from littlebang.runners.model import Summary, Task, fingerprint
 from littlebang.runners.observables import geometry, tally
-from littlebang.runners.observables.catalog import Observable
 from littlebang.runners.observables.tally import Jackknife
 from littlebang.runners.stages import BLOCK
 
 
 class _Block(NamedTuple):
-    """Without groups, a task measures the initial state."""
+    """Without groups, a task measures the initial state, or if it is interim, makes the surface."""
 
     collision: Collision
     groups: tuple[int, ...] = ()
@@ -40,14 +39,6 @@ class Smooth(Scheme):
     def events_in(self, collision: Collision) -> float:
         return np.inf
 
-    def check_row(self, row: Observable) -> None:
-        known = [name for name, (entry, _) in geometry.GEOMETRY.items() if entry in geometry.OF_PROFILES]
-        if isinstance(self.settings.initial, FromFile):
-            known.remove("npart")
-        if not row.bins and row.name not in known:
-            raise ValueError(f"this initial state has no {row.name}. It has {', '.join(known)}.")
-        super().check_row(row)
-
     def tasks(self) -> Iterator[Task]:
         for collision in self.pipeline.collisions:
             if any(own == collision and not row.bins for row, own in self.pipeline.rows):
@@ -62,10 +53,28 @@ class Smooth(Scheme):
             if self.pipeline.tallies([collision]):
                 yield from self._blocks(collision)
 
+    def _surface_key(self, collision: Collision) -> str:
+        return self.pipeline.key(collision, "hydro", packing.SURFACES)
+
     def _blocks(self, collision: Collision) -> Iterator[Task]:
         pipeline, tallies = self.pipeline, self.pipeline.tallies([collision])
         sampled, scattered = pipeline.key(collision, "particlization"), pipeline.key(collision, "cascade")
         hadrons = pipeline.hadrons_per_sample(collision)
+        hydro = self.settings.hydro
+        after = (self._surface_key(collision),) * (
+            self.settings.keep_surfaces or not isinstance(hydro, Hydro)
+        )
+        if after:
+            yield Task(
+                key=after[0],
+                label=f"{collision} hydro".strip(),
+                needs=(packing.SURFACES,),
+                system=collision.name or "",
+                cpu_seconds=0.05 + hydro.rough_seconds(hadrons),
+                summary_bytes=int(hadrons * SURFACE_BYTES_PER_HADRON),
+                spec=_Block(collision),
+                interim=True,
+            )
         for event in range(self.settings.events or 1):
             for block, first in enumerate(range(0, self.count, BLOCK)):
                 samples, keep = min(BLOCK, self.count - first), 0 if block else self.settings.keep_samples
@@ -76,20 +85,35 @@ class Smooth(Scheme):
                     label=f"{collision} event {event} samples {first}-{first + samples - 1}".strip(),
                     needs=(tally.EVENTS, UNMATCHED, *map(tally.tally_name, tallies), *kept.needs(keep)),
                     system=collision.name or "",
-                    cpu_seconds=0.05 + samples * hadrons * SECONDS_PER_HADRON,
+                    cpu_seconds=0.05 + pipeline.later_seconds(samples * hadrons),
                     summary_bytes=len(groups) * sum(one.bytes_per_group for one in tallies)
                     + int(keep * hadrons * kept.BYTES_PER_HADRON),
                     spec=_Block(collision, groups, fingerprint(sampled, event, block, groups), keep),
+                    after=after,
                 )
 
     def simulate(self, task: Task, seed: int) -> Summary:
         pipeline, initial, block = self.pipeline, self.settings.initial, task.spec
-        medium = initial.medium(block.collision, pipeline.eos, self.settings.hydro.spacing, pipeline.files)
-        if not block.groups:
-            return geometry.of_profile(medium.entropy(pipeline.eos), initial.participants(block.collision))
-        sampler, keeper = pipeline.sampler(medium), pipeline.keeper(block.keep)
-        streams = random_stream(seed, block.hadrons_key), random_stream(seed, task.key)
-        groups = keeper.watch(pipeline.hadrons(sampler, block.groups, *streams))
+        if task.given:
+            surface = packing.unpack_surface(task.given[0], 0)
+        else:
+            medium = initial.medium(
+                block.collision, pipeline.eos, self.settings.hydro.wanted_spacing(), pipeline.files
+            )
+            if not (block.groups or task.interim):
+                return geometry.of_profile(
+                    medium.entropy(pipeline.eos), initial.participants(block.collision)
+                )
+            surface = pipeline.surface(
+                medium, pipeline.context(block.collision, seed, self._surface_key(block.collision))
+            )
+        if task.interim:
+            return packing.pack_surfaces([surface])
+        sampling, scattering = (
+            pipeline.context(block.collision, seed, key) for key in (block.hadrons_key, task.key)
+        )
+        sampler, keeper = self.settings.particlization.emitter(surface, sampling), pipeline.keeper(block.keep)
+        groups = keeper.watch(pipeline.finals(sampler.batches(block.groups, sampling.rng), scattering))
         summary = tally.summarise(groups, pipeline.tallies([block.collision]))
         summary[UNMATCHED] = np.array([sampler.unmatched])
         return summary | keeper.summary(block.collision.centrality or EVERYTHING, np.array([np.nan]))

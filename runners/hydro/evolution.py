@@ -1,5 +1,7 @@
 """Evolve a fireball until it has cooled, on a grid that follows it, and check that it stays physical."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from littlebang.runners.hydro.eos import EquationOfState
@@ -46,13 +48,18 @@ def evolve(
     switch_temperature: float,
     *,
     precision: type = np.float32,
+    watch: Callable[[Fluid], None] = lambda fluid: None,
 ) -> Surface:
-    """The isotherm at `switch_temperature`. Matter that starts below it emits nothing."""
+    """The isotherm at `switch_temperature`. Matter that starts below it emits nothing.
+
+    `watch` sees the fluid at the start and after each step.
+    """
     energy = eos.energy_at_temperature(switch_temperature)
     finder = SurfaceFinder(
         temperature=switch_temperature, energy=energy, pressure=float(eos.pressure(np.array(energy)))
     )
     fluid = Fluid(medium, eos, transport, precision=precision)
+    watch(fluid)
     allowance = MAX_REPAIR * float(fluid.fields[TT].sum())
     while not (hottest := float(fluid.fields[ENERGY].max())) <= finder.threshold:
         if hottest > eos.max_energy:
@@ -76,6 +83,7 @@ def evolve(
                 "the gradients are too large for hydrodynamics, or for this grid",
             )
         finder.add(fluid.previous_fields, fluid.fields, corner, fluid.spacing, dt)
+        watch(fluid)
     if not np.isfinite(allowance):
         raise _failure(fluid, "the fields are no longer finite")
     return finder.surface()

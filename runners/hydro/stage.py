@@ -1,7 +1,9 @@
 """The settings of `[model.hydro]`."""
 
+from abc import abstractmethod
 from functools import lru_cache
 from pathlib import Path
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -10,9 +12,10 @@ from littlebang.runners.hadrons.gas import HadronGas
 from littlebang.runners.hydro.eos import GAS_UP_TO, LATTICE_FITS, EquationOfState, matched, read_eos
 from littlebang.runners.hydro.evolution import evolve
 from littlebang.runners.hydro.transport import Transport
-from littlebang.runners.medium import Medium, Surface
+from littlebang.runners.medium import Hypersurface, Medium, Surface
 from littlebang.runners.model import ModelInputError
 from littlebang.runners.settings import suggest
+from littlebang.runners.stage import Context, Stage
 
 VERSION = 2
 HOTTEST_GAS = 0.19
@@ -21,13 +24,37 @@ HOTTEST_GAS = 0.19
 _matched = lru_cache(maxsize=8)(matched)
 
 
-class Hydro(Transport):
+class HydroStage(Stage):
+    takes: ClassVar[type] = Medium
+    gives: ClassVar[type] = Surface
+
+    @abstractmethod
+    def surface(self, state: Any, eos: EquationOfState, context: Context) -> Surface | Hypersurface:
+        """What it `gives`, from what it `takes`."""
+
+    def wanted_spacing(self) -> float | None:
+        """Of the medium. By default the initial state chooses."""
+        return None
+
+    def equation_of_state(self, gas: HadronGas, files: InputFiles) -> EquationOfState:
+        return _matched(gas, "hotqcd", GAS_UP_TO)
+
+    def warnings(self, gas: HadronGas, eos: EquationOfState) -> list[str]:
+        return []
+
+
+class PlanarHydro(HydroStage):
+    """Boost invariant, and without charges."""
+
     switch_temperature: float = Field(default=0.15, ge=0.08, le=0.25)
     """GeV."""
     eos: str = "hotqcd"
     """A lattice fit, or the path of a table."""
     spacing: float | None = Field(default=None, ge=0.02, le=1)
     """fm. By default the initial state chooses one that resolves it."""
+
+    def wanted_spacing(self) -> float | None:
+        return self.spacing
 
     def equation_of_state(self, gas: HadronGas, files: InputFiles) -> EquationOfState:
         place, temperature = "model.hydro.switch_temperature", self.switch_temperature
@@ -50,9 +77,6 @@ class Hydro(Transport):
             )
         return eos
 
-    def run(self, medium: Medium, eos: EquationOfState) -> Surface:
-        return evolve(medium, eos, self, self.switch_temperature)
-
     def warnings(self, gas: HadronGas, eos: EquationOfState) -> list[str]:
         ratio = gas.at(self.switch_temperature).energy / eos.energy_at_temperature(self.switch_temperature)
         if abs(ratio - 1) > 0.05:
@@ -60,3 +84,13 @@ class Hydro(Transport):
                 f"At the switch, the sampled hadrons carry {ratio:.0%} of the energy density of {self.eos}."
             ]
         return []
+
+
+class Hydro(Transport, PlanarHydro):
+    kind: Literal["builtin"] = Field(default="builtin", exclude=True)
+
+    def run(self, medium: Medium, eos: EquationOfState) -> Surface:
+        return evolve(medium, eos, self, self.switch_temperature)
+
+    def surface(self, state: Medium, eos: EquationOfState, context: Context) -> Surface:
+        return self.run(state, eos)

@@ -98,6 +98,15 @@ class Gaussian(Viscosity):
         / (2 * where(e < {energy}, {width_below}, {width_above}) ** 2))""")
 
 
+def as_linear(shear: Constant | Linear) -> Linear:
+    return Linear(min=shear.value) if isinstance(shear, Constant) else shear
+
+
+def as_cauchy(bulk: Constant | Cauchy | None) -> Cauchy:
+    """A constant is a very wide peak."""
+    return bulk if isinstance(bulk, Cauchy) else Cauchy(max=bulk.value if bulk else 0.0, width=1e6)
+
+
 class Transport(Settings):
     shear: Annotated[Constant | Linear | Logarithmic, Field(discriminator="form")] = Constant(value=0.08)
     """eta / s."""

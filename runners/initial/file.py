@@ -2,7 +2,8 @@
 
 import zipfile
 import zlib
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -16,7 +17,7 @@ from littlebang.runners.hydro.eos import EquationOfState
 from littlebang.runners.initial.base import InitialState
 from littlebang.runners.initial.nuclei import Collision
 from littlebang.runners.medium import SMOOTH_SPACING, Medium
-from littlebang.runners.model import Array, ModelInputError
+from littlebang.runners.model import Array, ModelInputError, Summary
 
 MAX_BYTES = 256 << 20
 MAX_WIDTH = 200.0
@@ -54,6 +55,11 @@ class Profile:
         values = values.clip(0)
         return values * (self.entropy.sum() / (values.sum() or 1) * (self.spacing / spacing) ** 2)
 
+    def medium(self, spacing: float, energy_of: Callable[[Array], Array]) -> Medium:
+        energy = energy_of(self.resample(spacing))
+        y, x = -spacing * (np.array(energy.shape) // 2)
+        return Medium(tau=self.tau, spacing=spacing, corner=(x, y), energy=energy)
+
 
 def read_profile(path: Path) -> Profile:
     try:
@@ -68,6 +74,10 @@ def read_profile(path: Path) -> Profile:
         raise ModelInputError(f"{path}: cannot be read as an archive from numpy.savez ({cause}).") from None
     if unpacked > MAX_BYTES:
         raise ModelInputError(f"{path}: its arrays exceed the limit of {MAX_BYTES >> 20} MiB.")
+    return checked_profile(path, arrays)
+
+
+def checked_profile(path: Path, arrays: Summary) -> Profile:
     for name in ("s", "dx", "tau0"):
         if name not in arrays or arrays[name].dtype.kind not in "fiu":
             raise ModelInputError(f"{path}: has no numbers called {name!r}. It needs s[y, x], dx and tau0.")
@@ -95,6 +105,10 @@ class FromFile(InitialState):
     tau0: float | None = Field(default=None, ge=0.01, le=20)
     """Replaces the file's. The entropy density stays as it is."""
 
+    @property
+    def entries(self) -> tuple[str, ...]:
+        return "ecc2", "ecc3"
+
     def _profile(self, files: InputFiles) -> Profile:
         return files.read(self.path, read_profile, "model.initial.path")
 
@@ -106,10 +120,10 @@ class FromFile(InitialState):
         self, collision: Collision, eos: EquationOfState, spacing: float | None, files: InputFiles
     ) -> Medium:
         profile = self._profile(files)
-        spacing = spacing or profile.resolving_spacing
-        energy = eos.energy_at_entropy(self.norm * profile.resample(spacing))
-        y, x = -spacing * (np.array(energy.shape) // 2)
-        return Medium(tau=self.start(files), spacing=spacing, corner=(x, y), energy=energy)
+        medium = profile.medium(
+            spacing or profile.resolving_spacing, lambda s: eos.energy_at_entropy(self.norm * s)
+        )
+        return replace(medium, tau=self.start(files))
 
     def warnings(self, collision: Collision, files: InputFiles) -> list[str]:
         entropy = self._profile(files).entropy

@@ -89,7 +89,15 @@ class GlauberSaturation(InitialState):
         m, k = capped(size), eos.pressure(energy) / energy
         speed = 2 * m / (1 + k + np.sqrt((1 + k) ** 2 - 4 * k * m**2))
         velocity = flow / size * speed / np.sqrt(1 - speed**2)
-        return Medium(tau=self.tau0, spacing=spacing, corner=(x[0], x[0]), energy=energy, velocity=velocity)
+        collisions = self.sigma_nn * MILLIBARN * np.multiply(*thicknesses(pair, b, x, x[:, None]))
+        return Medium(
+            tau=self.tau0,
+            spacing=spacing,
+            corner=(x[0], x[0]),
+            energy=energy,
+            velocity=velocity,
+            collisions=collisions,
+        )
 
     def warnings(self, collision: Collision, files: InputFiles) -> list[str]:
         if collision.centrality and collision.centrality[1] - collision.centrality[0] > 20:

@@ -27,9 +27,9 @@ class Choice(NamedTuple):
     """The `predictors` of all events that these were chosen from, in float16."""
 
 
-def predictors(events: Array | Summary) -> Array:
+def predictors(events: Array | Summary, precision: type = np.float16) -> Array:
     """(events, 3): what the final yields, v2 and v3 are nearly proportional to."""
-    return np.abs(np.column_stack([events["mult"], events["ecc2"], events["ecc3"]])).astype(np.float16)
+    return np.abs(np.column_stack([events["mult"], events["ecc2"], events["ecc3"]])).astype(precision)
 
 
 def class_members(
@@ -38,9 +38,13 @@ def class_members(
     """At least `least` events of a class, by falling entropy, out of at least `pool` minimum-bias ones."""
     size = max(pool, _LEAST_POOL, int(np.ceil((least + 1) * 100 / (centrality[1] - centrality[0]))))
     events = collider.survey(size, rng, even=True)
-    # A random start rounds the edges to whole events without bias.
-    low, high = (np.multiply(centrality, size / 100) + rng.random()).astype(int)
-    return events[np.argsort(-events["mult"])[low:high]]
+    return events[members(events["mult"], centrality, rng)]
+
+
+def members(entropy: Array, centrality: tuple[float, float], rng: np.random.Generator) -> Array:
+    """The indices of a class, by falling entropy. A random start rounds its edges without bias."""
+    low, high = (np.multiply(centrality, len(entropy) / 100) + rng.random()).astype(int)
+    return np.argsort(-entropy)[low:high]
 
 
 def ranks(first: int, count: int, rng: np.random.Generator) -> Array:
@@ -54,10 +58,8 @@ def choose(
     collider: Collider, centrality: tuple[float, float], at: Array, rng: np.random.Generator
 ) -> Choice:
     """The events at these `ranks` within a class."""
-    members = class_members(
-        collider, centrality, CLASS_POOL_PER_EVENT * len(at), rng, POOL_PER_EVENT * len(at)
-    )
-    return Choice(members[(at * len(members)).astype(int)], predictors(members))
+    pool = class_members(collider, centrality, CLASS_POOL_PER_EVENT * len(at), rng, POOL_PER_EVENT * len(at))
+    return Choice(pool[(at * len(pool)).astype(int)], predictors(pool))
 
 
 def choose_blindly(
@@ -66,5 +68,5 @@ def choose_blindly(
     """Independent events of a class, and no pool."""
     if centrality == EVERYTHING:
         return Choice(collider.survey(count, rng), np.zeros((0, 3), np.float16))
-    members = class_members(collider, centrality, CLASS_POOL_PER_EVENT * count, rng)
-    return Choice(rng.choice(members, count, replace=False), np.zeros((0, 3), np.float16))
+    pool = class_members(collider, centrality, CLASS_POOL_PER_EVENT * count, rng)
+    return Choice(rng.choice(pool, count, replace=False), np.zeros((0, 3), np.float16))

@@ -8,12 +8,13 @@ from pydantic import Field, PositiveFloat, field_validator
 
 from littlebang.runners.files import InputFiles
 from littlebang.runners.hydro.eos import EquationOfState
-from littlebang.runners.initial.base import InitialState
+from littlebang.runners.initial.base import InitialState, rough_thickness
 from littlebang.runners.initial.collider import Collider, Profile
 from littlebang.runners.initial.nuclei import Collision, inelastic_cross_section
 from littlebang.runners.initial.strata import EVERYTHING, class_members
 from littlebang.runners.medium import SMOOTH_SPACING, Medium
-from littlebang.runners.model import ModelInputError
+from littlebang.runners.model import Array, ModelInputError
+from littlebang.runners.observables.geometry import OF_EVENTS, OF_PROFILES
 from littlebang.runners.units import MILLIBARN
 
 LOWEST_ENERGY = 3.0
@@ -23,8 +24,9 @@ _ENTROPY_PER_ENERGY = 5.0
 """1/GeV, roughly."""
 
 
-class Trento(InitialState):
-    kind: Literal["trento"] = "trento"
+class TrentoRules(InitialState):
+    """The settings that the built-in kind shares with the trento program."""
+
     norm: PositiveFloat = 120.0
     deposit: Literal["entropy", "energy"] = "entropy"
     """What norm T_R is: the entropy density in fm^-3, or tau0 times the energy density in GeV/fm^2."""
@@ -35,9 +37,6 @@ class Trento(InitialState):
     min_distance: float = Field(default=0.0, ge=0, le=1.8)
     sigma_nn: float | None = Field(default=None, le=200)
     """mb. By default it follows from the beam energy."""
-    average: int | None = Field(default=None, ge=1, le=10**5)
-    """Makes each class one smooth profile, the mean of so many events."""
-    align: Literal["participant-plane", "impact-parameter"] = "participant-plane"
 
     @field_validator("sigma_nn")
     @classmethod
@@ -47,6 +46,45 @@ class Trento(InitialState):
         return sigma
 
     @property
+    def entries(self) -> tuple[str, ...]:
+        return OF_EVENTS if self.fluctuates else OF_PROFILES
+
+    def start(self, files: InputFiles) -> float:
+        return self.tau0
+
+    def cross_section(self, collision: Collision) -> float:
+        """fm^2."""
+        assert collision.pair and collision.system
+        if self.sigma_nn is None and collision.system.sqrt_s_nn < LOWEST_ENERGY:
+            raise ModelInputError(
+                f"systems.{collision.name}.sqrt_s_nn: is {collision.system.sqrt_s_nn:g}, but the cross "
+                f"section is known from {LOWEST_ENERGY:g} GeV. The unit is GeV."
+            )
+        return MILLIBARN * (self.sigma_nn or inelastic_cross_section(collision.system.sqrt_s_nn))
+
+    def rough_entropy(self, collision: Collision, eos: EquationOfState, files: InputFiles) -> float:
+        return (
+            rough_thickness(collision)
+            * self.norm
+            * (self.tau0 if self.deposit == "entropy" else _ENTROPY_PER_ENERGY)
+        )
+
+    def spacing(self) -> float:
+        """One that resolves the lumps."""
+        return min(SMOOTH_SPACING, self.width / 2) if self.fluctuates else SMOOTH_SPACING
+
+    def energy(self, thickness: Array, eos: EquationOfState) -> Array:
+        deposited = self.norm * thickness.astype(float)
+        return eos.energy_at_entropy(deposited) if self.deposit == "entropy" else deposited / self.tau0
+
+
+class Trento(TrentoRules):
+    kind: Literal["trento"] = "trento"
+    average: int | None = Field(default=None, ge=1, le=10**5)
+    """Makes each class one smooth profile, the mean of so many events."""
+    align: Literal["participant-plane", "impact-parameter"] = "participant-plane"
+
+    @property
     def fluctuates(self) -> bool:
         return self.average is None
 
@@ -54,16 +92,8 @@ class Trento(InitialState):
         """The settings that T_R depends on."""
         return self.model_dump(exclude={"norm", "deposit", "tau0"})
 
-    def start(self, files: InputFiles) -> float:
-        return self.tau0
-
     def check(self, collision: Collision, eos: EquationOfState, files: InputFiles) -> None:
-        assert collision.pair and collision.system
-        if self.sigma_nn is None and collision.system.sqrt_s_nn < LOWEST_ENERGY:
-            raise ModelInputError(
-                f"systems.{collision.name}.sqrt_s_nn: is {collision.system.sqrt_s_nn:g}, but the cross "
-                f"section is known from {LOWEST_ENERGY:g} GeV. The unit is GeV."
-            )
+        self.cross_section(collision)
         low, high = collision.centrality or EVERYTHING
         if (self.average or 0) * 100 / (high - low) > MOST_SURVEYED:
             raise ModelInputError(
@@ -72,29 +102,17 @@ class Trento(InitialState):
             )
 
     def collider(self, collision: Collision) -> Collider:
-        assert collision.system
-        sigma = MILLIBARN * (self.sigma_nn or inelastic_cross_section(collision.system.sqrt_s_nn))
         settings = self.model_dump(include={"p", "k", "width", "min_distance"})
-        return Collider(collision.pair, sigma, **settings)
-
-    def rough_entropy(self, collision: Collision, eos: EquationOfState, files: InputFiles) -> float:
-        low, high = 1 - np.divide(collision.centrality or EVERYTHING, 100)
-        share = (low**4.4 - high**4.4) / (4.4 * (low - high))
-        mult = 0.5 + 0.9 * share * min(nucleus.nucleons for nucleus in collision.pair)
-        return float(mult * self.norm * (self.tau0 if self.deposit == "entropy" else _ENTROPY_PER_ENERGY))
-
-    def spacing(self) -> float:
-        """One that resolves the lumps."""
-        return min(SMOOTH_SPACING, self.width / 2) if self.fluctuates else SMOOTH_SPACING
+        return Collider(collision.pair, self.cross_section(collision), **settings)
 
     def fill(self, profile: Profile, eos: EquationOfState) -> Medium:
         """The fluid at rest that a profile stands for."""
-        grid, deposited = profile.grid, self.norm * profile.thickness.astype(float)
+        grid = profile.grid
         return Medium(
             tau=self.tau0,
             spacing=grid.spacing,
             corner=(grid.left * grid.spacing, grid.bottom * grid.spacing),
-            energy=eos.energy_at_entropy(deposited) if self.deposit == "entropy" else deposited / self.tau0,
+            energy=self.energy(profile.thickness, eos),
             collisions=profile.collisions,
         )
 

@@ -3,13 +3,15 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from itertools import combinations
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from littlebang.runners.model import Array, ModelInputError, Request
+from littlebang.runners import plugins
+from littlebang.runners.hard.stage import PARTONS, Probe
+from littlebang.runners.model import Array, ModelInputError, Provenance, Request
 from littlebang.runners.observables import femtoscopy, flow_pca, formulas
 from littlebang.runners.observables.correlators import Correlator, Leg
 from littlebang.runners.observables.cuts import Cuts, window
@@ -97,6 +99,8 @@ class Kind:
     """With fewer hydro events in a class, neither the value nor its error means much."""
     divisors: tuple[int, ...] = ()
     """The tallies whose cumulants it is divided by."""
+    hard: bool = False
+    """Whether it is of partons that lose energy, and so has no tallies."""
 
 
 def _radius(column: int) -> Kind:
@@ -149,11 +153,25 @@ KINDS: dict[str, Kind] = {
 
 
 def _geometric(entry: str, power: int) -> Kind:
-    return Kind(lambda sums, _: sums.replicates(f"{entry}^{power}") / sums.events, root=power)
+    return Kind(partial(formulas.entry, f"{entry}^{power}"), root=power)
 
 
 KINDS |= {name: _geometric(*definition) for name, definition in GEOMETRY.items()}
+KINDS |= {name: Kind(partial(formulas.entry, name), hard=True) for name in ("R_AA", "v2_AA")}
 _NAMES = {name.lower(): name for name in KINDS}
+
+
+@cache
+def _kind(name: str) -> Kind:
+    kind: Kind = KINDS.get(name) or plugins.load(plugins.offered("observables")[name], Kind, name)
+    return kind
+
+
+def provenance(name: str) -> list[Provenance]:
+    """Of the plug-in that an observable comes from, if it does."""
+    if name in KINDS or not _kind(name):
+        return []
+    return plugins.provenance(plugins.offered("observables")[name].module, name)
 
 
 def rooted(value: float, error: float, root: int) -> tuple[float, float]:
@@ -165,15 +183,16 @@ def rooted(value: float, error: float, root: int) -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class Observable:
-    """One row of the data table. An observable of the initial state has no bins."""
+    """One row of the data table. An observable of the initial state or of a `probe` has no bins."""
 
     name: str
     place: str
     bins: tuple[Tally, ...] = ()
+    probe: Probe | None = None
 
     @property
     def kind(self) -> Kind:
-        return KINDS[self.name]
+        return _kind(self.name)
 
     def before_root(self, sums: Jackknife) -> tuple[float, float]:
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -191,13 +210,29 @@ def _name(text: str) -> str:
     spelt = text.strip().lower()
     if found := _PAIR_IN_BRACKETS.fullmatch(spelt):
         spelt = found[1] + max(found[2], found[3]) + min(found[2], found[3])
-    if spelt not in _NAMES:
-        raise ValueError(f"the observable {text!r} is unknown. {suggest(text, KINDS)}")
-    return _NAMES[spelt]
+    names = (
+        _NAMES
+        if spelt in _NAMES
+        else {name.lower(): name for name in plugins.offered("observables")} | _NAMES
+    )
+    if spelt not in names:
+        raise ValueError(f"the observable {text!r} is unknown. {suggest(text, names.values())}")
+    return names[spelt]
+
+
+def _probe(request: Request, name: str) -> Probe:
+    parton, pt = (request.species or "").strip().lower(), window(request, "pt")
+    if parton not in PARTONS:
+        raise ValueError(
+            f"{name} is for partons, not for {request.species or 'charged'!r}. {suggest(parton, PARTONS)}"
+        )
+    if not pt or not np.isfinite(pt[1]):
+        raise ValueError(f"{name} needs pt_min and pt_max, in GeV.")
+    return Probe(parton, pt)
 
 
 def _tallies(request: Request, name: str, method: Method) -> Tallies:
-    kind = KINDS[name]
+    kind = _kind(name)
     if kind.per and (window(request, "y") or window(request, "eta")) and not window(request, kind.per):
         raise ValueError(f"{name} is per unit of {kind.per}, so give {kind.per}_min and {kind.per}_max.")
     if request.pt_edges and kind.pt != "bins":
@@ -222,6 +257,8 @@ def resolve(request: Request, method: Method) -> Observable:
     """Raises `ModelInputError` if the row asks for something that cannot be computed."""
     try:
         name = _name(request.observable)
+        if _kind(name).hard:
+            return Observable(name, request.place, probe=_probe(request, name))
         return Observable(name, request.place, () if name in GEOMETRY else _tallies(request, name, method))
     except ValueError as cause:
         raise ModelInputError(f"{request.place}: {cause}") from None

@@ -84,6 +84,23 @@ class Pool:
         return weights
 
 
+class ClassPool(Pool):
+    """A minimum-bias pool, for events that are all of one class, between the fractions `edges`.
+
+    They are matched to the class's mean entropy, whose replicates carry the noise of its edges.
+    """
+
+    def __init__(self, rows: Array, groups: Array, events: Array, event_groups: Array, edges: Array) -> None:
+        super().__init__(rows, groups, events, event_groups)
+        self._edges = edges
+
+    def _features(self, low: float, high: float) -> tuple[Array, Array]:
+        span, weights = class_weights(equal_weights(self._groups), *self._edges)
+        means, own = weights @ self._rows[span, :1].astype(float), self._events[:, :1]
+        scale = own.std() or 1.0
+        return (own - means[0]) / scale, (means - means[0]) / scale
+
+
 def class_weights(weights: Array, low: float, high: float) -> tuple[slice, Array]:
     """The part of `weights` between two fractions of events that are in order of centrality.
 

@@ -17,7 +17,11 @@ def _width(window: Window) -> float:
     return window[1] - window[0]
 
 
-def density(axis: str, sums: Jackknife, bins: Tallies, column: int = 0) -> Array:
+def entry(name: str, sums: Jackknife, bins: Tallies) -> Array:
+    return sums.replicates(name) / sums.events
+
+
+def density(axis: str, sums: Jackknife, bins: Tallies, column: int = WEIGHT) -> Array:
     return sums[bins[0]][:, column] / sums.events / _width(getattr(bins[0].selection, axis))
 
 

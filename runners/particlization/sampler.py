@@ -6,7 +6,7 @@ dropped. So few are dropped, the multiplicity is Poissonian, and nothing is tabu
 The work per event does not depend on the number of elements.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -204,6 +204,9 @@ class Sampler:
         """The share of the hadrons that come from where no particles can have the fluid's stresses."""
         self._where = _choice(weights if self.candidates else np.ones(1))
         self._states = _states(gas, surface.temperature)
+
+    def batches(self, sizes: Sequence[int], rng: np.random.Generator) -> Iterator[Particles]:
+        return (self.sample(size, rng) for size in sizes)
 
     def sample(self, events: int, rng: np.random.Generator) -> Particles:
         candidates = rng.poisson(self.candidates, events)

@@ -1,30 +1,47 @@
 """The settings of `[model.particlization]`."""
 
-from typing import Literal
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar, Literal, Protocol
 
+import numpy as np
 from pydantic import Field, field_validator
 
-from littlebang.runners.hadrons.gas import HadronGas
+from littlebang.runners.hadrons.gas import hadron_gas
 from littlebang.runners.medium import Surface
+from littlebang.runners.particles import Particles
 from littlebang.runners.particlization.sampler import Sampler
-from littlebang.runners.settings import Settings
+from littlebang.runners.stage import Context, Stage
 
 VERSION = 1
 EDGE = 2.5
 """Units of rapidity over which hadrons feel the end of an open range."""
 
 
-class Particlization(Settings):
-    corrections: tuple[Literal["shear", "bulk"], ...] = ("bulk", "shear")
+class Emitter(Protocol):
+    """Draws the events of one surface."""
+
+    candidates: float
+    """About so many hadrons are in an event."""
+    unmatched: float
+    """See `Sampler`."""
+
+    def batches(self, sizes: Sequence[int], rng: np.random.Generator) -> Iterator[Particles]:
+        """So many events at a time."""
+
+
+class ParticlizationStage(Stage):
+    """The range of rapidity is for a boost-invariant surface."""
+
+    takes: ClassVar[tuple[type, ...]] = (Surface,)
+
     boundary: Literal["cyclic", "open"] = "cyclic"
     """What happens to hadrons at the ends of the range of space-time rapidity."""
     half_width: float | None = Field(default=None, ge=0.5, le=8)
     """Of that range. By default 1 if it is cyclic, and 3.5 if it is open."""
 
-    @field_validator("corrections")
-    @classmethod
-    def _sorted(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(sorted(set(names)))
+    @abstractmethod
+    def emitter(self, surface: Any, context: Context) -> Emitter: ...
 
     @property
     def reach(self) -> float:
@@ -34,6 +51,21 @@ class Particlization(Settings):
     def usable_rapidity(self) -> float:
         return float("inf") if self.boundary == "cyclic" else self.reach - EDGE
 
-    def sampler(self, surface: Surface, gas: HadronGas) -> Sampler:
+
+class Corrected(ParticlizationStage):
+    corrections: tuple[Literal["shear", "bulk"], ...] = ("bulk", "shear")
+
+    @field_validator("corrections")
+    @classmethod
+    def _sorted(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(sorted(set(names)))
+
+
+class Particlization(Corrected):
+    kind: Literal["builtin"] = Field(default="builtin", exclude=True)
+
+    def emitter(self, surface: Surface, context: Context) -> Sampler:
         cyclic = self.boundary == "cyclic"
-        return Sampler(surface, gas, corrections=self.corrections, half_width=self.reach, cyclic=cyclic)
+        return Sampler(
+            surface, hadron_gas(), corrections=self.corrections, half_width=self.reach, cyclic=cyclic
+        )

@@ -30,6 +30,9 @@ class PiecesModel:
     def functions(self, parameters):
         return {}
 
+    def provenance(self, parameters):
+        return []
+
     def check(self, parameters):
         return validate(PiecesSettings, substitute(self.table, parameters), "model")
 

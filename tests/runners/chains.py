@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from littlebang.runners.model import Request
+from littlebang.runners.model import Request, run_tasks
 from littlebang.runners.registry import load_model
 
 GOLD = {"AuAu200": {"nuclei": ["Au", "Au"], "sqrt_s_nn": 200}}
@@ -16,7 +16,7 @@ def chain(rows, folder=Path(), systems=GOLD, **table):
 def simulate(model, parameters=None, seed=1):
     parameters = parameters or {}
     model.check(parameters)
-    return model.reduce(parameters, [model.run(parameters, task, seed) for task in model.tasks(parameters)])
+    return model.reduce(parameters, run_tasks(model, parameters, seed))
 
 
 def keys(model, parameters=None):

@@ -2,16 +2,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from pydantic import TypeAdapter
 from scipy.special import kn
 
 from littlebang.runners.cascade import batch, workspace
 from littlebang.runners.cascade.cross_sections import HBARC, formation_disc
 from littlebang.runners.cascade.kinematics import pair_momentum
-from littlebang.runners.cascade.stage import BuiltinCascade, CascadeSettings, Decays, NoCascade
+from littlebang.runners.cascade.stage import BuiltinCascade, Decays, NoCascade
 from littlebang.runners.hadrons.table import hadron_list
 from littlebang.runners.model import SimulationError
 from littlebang.runners.particles import Particles
+from littlebang.runners.stages import read_chain
 
 TEMPERATURE = 0.148
 METRIC = np.array([1, -1, -1, -1])
@@ -332,9 +332,7 @@ def test_bad_input_is_refused_with_its_cause(change, message):
 
 
 def test_the_kind_chooses_the_stage():
-    stages = [
-        TypeAdapter(CascadeSettings).validate_python({"kind": kind}) for kind in ("builtin", "decays", "none")
-    ]
+    stages = [read_chain({"cascade": {"kind": kind}}).cascade for kind in ("builtin", "decays", "none")]
     assert stages == [BuiltinCascade(), Decays(), NoCascade()]
     given = at_rest(["rho0"])
     assert stages[2].run(given, np.random.default_rng(1)) is given
