@@ -2,10 +2,12 @@
 
 from littlebang.orchestrator.cancellation import cancel
 from littlebang.orchestrator.csv_output import write_csv
+from littlebang.orchestrator.data_sources import read_hepdata
 from littlebang.orchestrator.driver import run
 from littlebang.orchestrator.errors import CampaignError, InputError
 from littlebang.orchestrator.flow import FlowComponents, flow_pca
 from littlebang.orchestrator.forecast import Forecast, check
+from littlebang.orchestrator.imports.conversion import import_runs
 from littlebang.orchestrator.particle_files import analyze
 from littlebang.orchestrator.results import Results, compare, export, particles, predict, report
 from littlebang.orchestrator.single_point import simulate
@@ -29,9 +31,11 @@ __all__ = [
     "compare",
     "export",
     "flow_pca",
+    "import_runs",
     "init",
     "particles",
     "predict",
+    "read_hepdata",
     "read_particles",
     "report",
     "run",

@@ -2,14 +2,14 @@
 
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from littlebang.analysis.settings import (
     CalibrationSettings,
@@ -18,8 +18,9 @@ from littlebang.analysis.settings import (
     Parameter,
 )
 from littlebang.deploy.profile import Limits
-from littlebang.orchestrator.covariance import Systematics
+from littlebang.orchestrator.covariance import Block
 from littlebang.orchestrator.data import Measurements, name_rows, read_measurements, read_requests
+from littlebang.orchestrator.data_sources import DataSettings, read_data
 from littlebang.orchestrator.errors import InputError, describe_point
 from littlebang.orchestrator.inference_checks import check_inference
 from littlebang.orchestrator.selection import Rows
@@ -34,18 +35,10 @@ from littlebang.runners.tables import Table, read_table, read_text
 # These names become folders of the store, where "chain" and "draw" are ArviZ's.
 _NAME = re.compile(r"(?!__|zarr\.json$)\w[\w.+-]{0,99}")
 _RESERVED_PARAMETERS = ("chain", "draw", "seed")
-
-
-class DataSettings(Settings):
-    file: str
-    covariance: str | None = None
-    systematics: Systematics | None = None
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if self.covariance and self.systematics:
-            raise ValueError("a covariance file holds all correlations. Remove it, or remove systematics.")
-        return self
+MAX_CHARACTERS = 10**6
+MAX_DEPTH = 20
+_LONG_KEY = re.compile(rf"(?:\. *[\w\"'-]++ *+){{{MAX_DEPTH * 10}}}")
+"""The parser's time grows with the square of a dotted key's length."""
 
 
 class CampaignSettings(Settings):
@@ -72,6 +65,7 @@ class Setup:
     text: str
     settings: CampaignSettings
     table: Table
+    blocks: Sequence[Block]
     requests: list[Request]
     model: Model
 
@@ -161,11 +155,22 @@ def _read_priors(path: Path) -> dict[str, Parameter]:
     return priors
 
 
+def _depth(value: object) -> int:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else None
+    return 0 if inner is None else 1 + max(map(_depth, inner), default=0)
+
+
 def parse_toml(path: Path, text: str) -> dict[str, Any]:
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"{path}: the file is longer than the limit of {MAX_CHARACTERS:,} characters.")
     try:
-        return tomllib.loads(text)
+        if not _LONG_KEY.search(text) and _depth(document := tomllib.loads(text)) <= MAX_DEPTH:
+            return document
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: this is not valid TOML: {error}.") from None
+    except RecursionError:
+        pass
+    raise InputError(f"{path}: tables or lists are nested deeper than the limit of {MAX_DEPTH} levels.")
 
 
 def validate_file(schema: type[Schema], document: object, path: Path) -> Schema:
@@ -196,8 +201,8 @@ def load_setup(file: Path | str, model_overrides: Mapping[str, Any] | None = Non
     path = Path(file)
     text = read_text(path)
     settings = _read_settings(path, text)
-    table = read_table(path.parent / settings.data.file, required=["observable"])
-    requests = read_requests(table)
+    data = read_data(settings.data, path.parent, binned=settings.model.get("kind") == "chain")
+    requests = read_requests(data.table)
     overrides = dict(model_overrides or {})
     systems = {
         name: own | overrides if isinstance(own, dict) else own for name, own in settings.systems.items()
@@ -209,7 +214,7 @@ def load_setup(file: Path | str, model_overrides: Mapping[str, Any] | None = Non
             requests=requests,
             folder=path.parent.absolute(),
         )
-    return Setup(path, text, settings, table, requests, model)
+    return Setup(path, text, settings, data.table, data.blocks, requests, model)
 
 
 def _check_ranges(setup: Setup) -> None:
@@ -260,7 +265,9 @@ def load_campaign(file: Path | str) -> Campaign:
             **vars(setup),
             design=design,
             names=names,
-            measurements=read_measurements(setup.table, names, covariance, settings.data.systematics),
+            measurements=read_measurements(
+                setup.table, names, covariance, settings.data.systematics, setup.blocks
+            ),
             calibrations=settings.calibration or {"all": CalibrationSettings()},
             functions=own | settings.functions,
             training_set=training_set,

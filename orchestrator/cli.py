@@ -77,6 +77,27 @@ def init(
     )
 
 
+@app.command("import")
+def import_(
+    source: Annotated[Path, typer.Argument(metavar="FILE|DIR", help="A HEPData table, or a training set.")],
+    to: Annotated[Path, typer.Option(metavar="CSV|DIR", help="The data table, or the campaign's folder.")],
+    variables: Annotated[
+        list[str] | None,
+        typer.Option("--variable", metavar="TEXT", help="A number from 1, a name or a qualifier."),
+    ] = None,
+) -> None:
+    """Turn a HEPData download into a data table, or runs of MADAI, Smooth or JETSCAPE into a campaign."""
+    if source.is_dir():
+        from littlebang.orchestrator.imports.conversion import import_runs
+
+        typer.echo(f"Imported. Next: littlebang run {shlex.quote(str(import_runs(source, to)))}")
+    else:
+        from littlebang.orchestrator.data_sources import read_hepdata
+
+        chosen = [int(each) if each.isdecimal() else each for each in variables or ()]
+        _write(to, lambda: read_hepdata(source, variable=chosen).fillna(""), source)
+
+
 @app.command()
 def check(file: File, out: Out = None, cluster: ClusterOption = None) -> None:
     """Validate a campaign, and estimate the work that is left. With --cluster, send one probe job."""

@@ -1,8 +1,9 @@
 """The covariance of the measurements: from their errors and correlations, or from a file."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
@@ -33,6 +34,14 @@ class Systematics(Settings):
         if (self.over is None) != (self.length is None):
             raise ValueError("give both over and length, or neither.")
         return self
+
+
+class Block(NamedTuple):
+    """What a published matrix adds to the covariance of the rows from `first` on."""
+
+    first: int
+    addition: Array
+    systematic: bool
 
 
 def _error_columns(table: Table) -> list[Array]:
@@ -99,6 +108,12 @@ def from_errors(table: Table, names: list[str], systematics: Systematics | None)
     np.fill_diagonal(covariance, errors**2)
     hint = "Give these rows statistical errors, or lower data.systematics.strength."
     return require_positive_definite(covariance, names, table.path, hint)
+
+
+def with_blocks(covariance: Array, blocks: Sequence[Block], names: list[str], place: Path) -> Array:
+    for first, addition, _ in blocks:
+        covariance[first : first + len(addition), first : first + len(addition)] += addition
+    return require_positive_definite(covariance, names, place, "Check its matrix.") if blocks else covariance
 
 
 def from_file(path: Path, names: list[str]) -> Array:

@@ -25,7 +25,7 @@ def check_destination(path: Path, inputs: Iterable[Path] = ()) -> None:
         raise InputError(f"{path}: there is no folder {path.parent}.")
 
 
-def write_csv(table: pd.DataFrame, path: Path | str) -> None:
+def write_csv(table: pd.DataFrame, path: Path | str, *, missing: str = "nan") -> None:
     """Write numbers in full, and put an apostrophe before text that a spreadsheet would run as a formula."""
     safe = table.apply(lambda column: column if column.dtype.kind in "biuf" else column.map(_defuse))
-    safe.rename(columns=_defuse).to_csv(path, index=False, na_rep="nan")
+    safe.rename(columns=_defuse).to_csv(path, index=False, na_rep=missing)

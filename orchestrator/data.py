@@ -1,13 +1,21 @@
 """The data table: what to compute, under which names, and what was measured."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args, get_type_hints
 
 import numpy as np
 
-from littlebang.orchestrator.covariance import ERROR_COLUMNS, Systematics, from_errors, from_file
+from littlebang.orchestrator.covariance import (
+    ERROR_COLUMNS,
+    Block,
+    Systematics,
+    from_errors,
+    from_file,
+    with_blocks,
+)
 from littlebang.orchestrator.errors import InputError
 from littlebang.runners.model import Array, Estimate, Request
 from littlebang.runners.tables import Table
@@ -121,7 +129,11 @@ def with_estimate(table: Table, estimate: Estimate) -> "pd.DataFrame":
 
 
 def read_measurements(
-    table: Table, names: list[str], covariance: Path | None, systematics: Systematics | None
+    table: Table,
+    names: list[str],
+    covariance: Path | None,
+    systematics: Systematics | None,
+    blocks: Sequence[Block],
 ) -> Measurements:
     """The measured columns. A covariance file takes the place of the error columns."""
     if len(table) > MOST_MEASUREMENTS:
@@ -130,6 +142,8 @@ def read_measurements(
         )
     return Measurements(
         values=table.numbers("value"),
-        covariance=from_file(covariance, names) if covariance else from_errors(table, names, systematics),
+        covariance=from_file(covariance, names)
+        if covariance
+        else with_blocks(from_errors(table, names, systematics), blocks, names, table.path),
         groups=table.texts("group") if "group" in table else [""] * len(table),
     )

@@ -12,9 +12,9 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from littlebang.orchestrator.data import read_requests, with_estimate
+from littlebang.orchestrator.data_sources import DataSettings, read_data
 from littlebang.orchestrator.errors import InputError
 from littlebang.runners.settings import suggest
-from littlebang.runners.tables import read_table
 
 Files = Path | str | Iterable[Path | str]
 Range = tuple[float, float]
@@ -70,7 +70,7 @@ def analyze(
     """
     from littlebang.runners.events.recorded import Recorded
 
-    paths, table = existing(files), read_table(data, required=["observable"])
+    paths, table = existing(files), read_data(DataSettings(file=str(data)), Path(), binned=True).table
     requests = read_requests(table)
     systems = list(dict.fromkeys(request.system for request in requests if request.system))
     if (system is None and len(systems) > 1) or (system is not None and system not in systems):

@@ -50,6 +50,8 @@ class Table:
     delimiter: str
     gaps: tuple[int, ...] = ()
     """The lines below the header that hold separators alone. They are not among the rows."""
+    places: tuple[str, ...] = ()
+    """Of the rows, if they come from several files."""
 
     @cached_property
     def _alike(self) -> dict[str, list[int]]:
@@ -70,11 +72,11 @@ class Table:
         return bool(self._matches(name))
 
     def only(self, rows: Sequence[int]) -> "Table":
-        return replace(self, rows=[self.rows[row] for row in rows])
+        return replace(self, rows=[self.rows[row] for row in rows], places=tuple(map(self.place, rows)))
 
     def place(self, row: int) -> str:
         """Where a row stands, such as "data.csv, line 4"."""
-        return f"{self.path}, line {self.rows[row][0]}"
+        return self.places[row] if self.places else f"{self.path}, line {self.rows[row][0]}"
 
     def index(self, name: str) -> int:
         """The position of a column."""
@@ -202,11 +204,11 @@ def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, R
     return delimiter, header
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, limit: int = MAX_BYTES) -> str:
     """A user's text file, in UTF-8, UTF-16 or Windows-1252."""
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise ModelInputError(f"{path}: the file is larger than the limit of {MAX_BYTES >> 20} MiB.")
+        if path.stat().st_size > limit:
+            raise ModelInputError(f"{path}: the file is larger than the limit of {limit >> 20} MiB.")
         raw = path.read_bytes()
     except FileNotFoundError:
         near = [other.name for other in path.parent.glob(f"*{path.suffix}")]

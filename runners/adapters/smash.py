@@ -131,7 +131,7 @@ class _Smash(Program):
         self._start(run, merged(configuration, {"General": {"Randomseed": draw_seed(context.rng)}}))
 
 
-def _event(rows: Array, tau: float, nucleons: int) -> Summary:
+def hadrons_of(rows: Array, tau: float, nucleons: int) -> Summary:
     """A spectator is one of the nuclei's own nucleons that has not collided."""
     spectator = (rows["ncoll"] == 0) & (rows["ID"] < nucleons)
     own, rest = rows[~spectator], rows[spectator]
@@ -253,9 +253,9 @@ class SmashInitial(_Smash, PooledState):
             self._call(run, self._configuration(context.collision, count), context)
             batches = read_particles(run.output("smash/out/SMASH_IC*.oscar"))
             lists = (rows for batch in batches for rows in np.split(batch.columns, batch.offsets[1:-1]))
-            events = [own for own in (_event(rows, tau, nucleons) for rows in lists) if len(own["hadrons"])][
-                :count
-            ]
+            events = [
+                own for own in (hadrons_of(rows, tau, nucleons) for rows in lists) if len(own["hadrons"])
+            ][:count]
             if len(events) < count:
                 raise SimulationError(f"It wrote {len(events)} of {count} events with a collision.")
         geometry = np.transpose([_geometry(event, nucleons) for event in events])

@@ -32,7 +32,9 @@ _BYTES_PER_EVENT = 100_000
 
 class Pooled(Lumpy):
     def __init__(self, pipeline: Pipeline, initial: PooledState) -> None:
-        super().__init__(pipeline, (*initial.entries, _POOL), 4 if isinstance(pipeline.settings.hydro, Hydro) else 1)
+        super().__init__(
+            pipeline, (*initial.entries, _POOL), 4 if isinstance(pipeline.settings.hydro, Hydro) else 1
+        )
         self._initial, self._system = initial, replace(pipeline.collisions[0], centrality=None)
         self._pools = pipeline.key(self._system, "initial", "pool")
 
@@ -108,7 +110,10 @@ class Pooled(Lumpy):
     def _grouping(
         self, source: Collision, summaries: Sequence[Summary], joined: Summary
     ) -> tuple[Array, Pool | None]:
-        rows, groups = np.concatenate([summary[_POOL] for summary in summaries]), np.arange(self.count) % _GROUPS
+        rows, groups = (
+            np.concatenate([summary[_POOL] for summary in summaries]),
+            np.arange(self.count) % _GROUPS,
+        )
         own = rows, np.arange(len(rows)) % (groups.max() + 1), strata.predictors(joined, np.float32), groups
         if source.centrality != EVERYTHING:
             return groups, ClassPool(*own, np.divide(source.centrality or EVERYTHING, 100))

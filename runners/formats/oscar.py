@@ -50,7 +50,7 @@ def _add(batch: Batch, records: memoryview) -> None:
 def _with_last(lines: Lines) -> Iterator[memoryview | str]:
     """A last line needs no newline if it is plainly whole."""
     yield from lines
-    if (last := lines.unended.decode(errors="replace").strip()).endswith((" yes", " no")):
+    if (last := " ".join(lines.unended.decode(errors="replace").split())).endswith((" yes", " no")):
         yield last
     elif last:
         raise ValueError(f"the last line has no end. {_CUT_SHORT}")

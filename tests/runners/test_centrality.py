@@ -73,16 +73,22 @@ def test_errors_match_the_scatter_and_stratifying_shrinks_it_without_bias():
 def test_errors_from_few_pools_include_the_edges_of_the_class(centrality):
     def trial(rng):
         pools, groups = rng.choice(population(), (2, 400)), np.arange(40) % 16
-        events = np.concatenate([rng.permutation(own[strata.members(own["mult"], centrality, rng)])[:20] for own in pools])
+        events = np.concatenate(
+            [rng.permutation(own[strata.members(own["mult"], centrality, rng)])[:20] for own in pools]
+        )
         rows, columns = strata.predictors(pools.ravel()), respond(events, rng)
-        pool = ClassPool(rows, np.arange(800) % 16, strata.predictors(events), groups, np.divide(centrality, 100))
+        pool = ClassPool(
+            rows, np.arange(800) % 16, strata.predictors(events), groups, np.divide(centrality, 100)
+        )
         sums = Ensemble(columns.__getitem__, groups, (events["mult"],), pool).between(0, 100)
         return sums.replicates("yield")[0], sums.error(sums.replicates("yield"))
 
     values, errors = np.transpose([trial(np.random.default_rng(seed)) for seed in range(400)])
     members = strata.members(population()["mult"], centrality, np.random.default_rng(0))
     assert np.sqrt(np.mean(errors**2)) == pytest.approx(values.std(), rel=0.2)
-    assert values.mean() == pytest.approx(np.mean(population()["mult"][members] ** 1.1), abs=0.3 * values.std())
+    assert values.mean() == pytest.approx(
+        np.mean(population()["mult"][members] ** 1.1), abs=0.3 * values.std()
+    )
 
 
 @settings(max_examples=100, deadline=None, derandomize=True)
