@@ -93,9 +93,11 @@ def import_(
         typer.echo(f"Imported. Next: littlebang run {shlex.quote(str(import_runs(source, to)))}")
     else:
         from littlebang.orchestrator.data_sources import read_hepdata
+        from littlebang.orchestrator.starter import make_room
 
+        make_room(to.parent, [to.name])
         chosen = [int(each) if each.isdecimal() else each for each in variables or ()]
-        _write(to, lambda: read_hepdata(source, variable=chosen).fillna(""), source)
+        _write(to, lambda: read_hepdata(source, variable=chosen).fillna(""))
 
 
 @app.command()

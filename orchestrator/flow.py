@@ -91,11 +91,11 @@ def _of_files(
     def of_file(number: int) -> "FlowPCA":
         own, seen = begin(number), 0
         for listed in read_particles(paths[number]):
-            events = np.arange(listed.events)
+            wanted = ~listed.missed
             if ranking and centrality:
                 places = ranking.percentiles(listed, seen)
-                events = events[(centrality[0] < places) & (places <= centrality[1])]
-            add(own, listed.of_events(events))
+                wanted &= (centrality[0] < places) & (places <= centrality[1])
+            add(own, listed.of_events(np.flatnonzero(wanted)))
             seen += listed.events
         return own
 

@@ -12,7 +12,7 @@ def make_room(folder: Path, names: list[str]) -> None:
     """Make a folder for new files of these names, unless one of them is there."""
     for target in (folder / name for name in names):
         if target.exists() or target.is_symlink():
-            raise InputError(f"{target} exists, so nothing was copied. Choose another folder.")
+            raise InputError(f"{target} exists, so nothing was written. Choose another place.")
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:

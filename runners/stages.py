@@ -32,7 +32,7 @@ KINDS = {
         "trento": "initial.trento:Trento",
         "file": "initial.file:FromFile",
         "trento-program": "adapters.trento:TrentoProgram",
-        "smash": "adapters.smash:SmashInitial",
+        "smash": "adapters.smash_initial:SmashInitial",
         "command": "adapters.commands:InitialCommand",
     },
     "hydro": {
@@ -51,7 +51,7 @@ KINDS = {
         "builtin": "cascade.stage:BuiltinCascade",
         "decays": "cascade.stage:Decays",
         "none": "cascade.stage:NoCascade",
-        "smash": "adapters.smash:SmashAfterburner",
+        "smash": "adapters.smash_afterburner:SmashAfterburner",
         "command": "adapters.commands:CascadeCommand",
     },
     "energy_loss": {"dreena-a": "adapters.dreena:DreenaA"},

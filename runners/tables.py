@@ -27,7 +27,7 @@ _ABSENT = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
 _FAILED = _ABSENT | {sign + word for sign in ("", "+", "-") for word in ("nan", "inf", "infinity")}
 _PLAIN_NUMBERS = re.compile(r"[0-9.eE+\- ]*")
 _SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]")
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([dDeE][+-]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 Row = tuple[int, list[str]]
@@ -149,7 +149,7 @@ class Table:
                     f"the {mark!r} in {cell!r} could mark decimals or thousands. "
                     "Use one decimal mark throughout, and no thousands separators."
                 )
-        if math.isinf(value := float(text.replace(",", "."))):
+        if math.isinf(value := float(text.replace(",", ".").lower().replace("d", "e"))):
             raise ValueError(f"{cell!r} is too large.")
         return value
 
@@ -204,8 +204,9 @@ def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, R
     return delimiter, header
 
 
-def read_text(path: Path, limit: int = MAX_BYTES) -> str:
+def read_text(path: Path, limit: int | None = None) -> str:
     """A user's text file, in UTF-8, UTF-16 or Windows-1252."""
+    limit = limit or MAX_BYTES
     try:
         if path.stat().st_size > limit:
             raise ModelInputError(f"{path}: the file is larger than the limit of {limit >> 20} MiB.")
@@ -240,7 +241,7 @@ def read_table(
     path = Path(path)
     text = read_text(path)
     delimiter, (header_line, names) = _find_header(path, text, [*required, *expected])
-    if unnamed and not set(map(_plain, names)) & set(map(_plain, required)):
+    if unnamed and not set(map(_plain, names)) & set(map(_plain, [*required, *expected])):
         header_line, names = 0, list(unnamed)
     rows, gaps = [], []
     for line, cells in _split(path, text, delimiter):

@@ -16,6 +16,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from littlebang.runners.files import stamp
 from littlebang.runners.model import InputChanged, ModelInputError, fingerprint
 from littlebang.runners.tables import read_text
 
@@ -43,13 +44,6 @@ def _digest(path: Path) -> str:
         return hashlib.file_digest(file, "blake2b").hexdigest()
 
 
-def _stamp(path: str | Path) -> tuple[int, int] | None:
-    with suppress(OSError):
-        status = os.stat(path)
-        return status.st_size, status.st_mtime_ns
-    return None
-
-
 def _guard(stamps: Mapping[str, object], mirror: str, event: str, arguments: tuple[Any, ...]) -> None:
     """An audit hook, for code that opens an input and not its copy, or starts a program that may do so."""
     if event == "open" and not isinstance(arguments[0], int):
@@ -59,7 +53,7 @@ def _guard(stamps: Mapping[str, object], mirror: str, event: str, arguments: tup
     else:
         return
     for path in paths:
-        if _stamp(path) != stamps[path]:
+        if stamp(path) != stamps[path]:
             raise InputChanged(
                 f"{path} has changed during the run, so the run stops and no results are mixed. "
                 "A model that opens its inputs relative to __file__ gets copies, which never change."
@@ -96,7 +90,7 @@ class UserCode:
             self._inputs = {Path(os.path.abspath(file)): _digest(file) for file in inputs}
         except OSError as error:
             raise ModelInputError(f"model.inputs: {error.filename}: {error.strerror}.") from None
-        self._stamps = {str(file): _stamp(file) for file in self._inputs}
+        self._stamps = {str(file): stamp(file) for file in self._inputs}
         self.identity = fingerprint(list(self.sources.values()), list(self._inputs.values()))
         self._top = Path(os.path.commonpath([file.parent for file in (self.path, *self._inputs)]))
         self._mirror = self._top

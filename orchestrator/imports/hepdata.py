@@ -141,6 +141,27 @@ def _of_document(table: _Node) -> Iterator[Variable]:
         yield found
 
 
+def _check_end(path: Path, text: str, last: Variable) -> None:
+    """YAML stays valid when it is cut within its last number, or among its last point's errors."""
+    labels = [[error.label for error in point.errors] for point in last.points if point.value != "-"]
+    at_end = (
+        bool(last.points)
+        and last.points[-1].value != "-"
+        and not re.search(r"(?m)^\S", text.split("\n", last.points[-1].line)[-1])
+    )
+    fewer = (
+        at_end
+        and len(labels) > 2
+        and all(own == labels[0] for own in labels[:-1])
+        and len(labels[-1]) < len(labels[0])
+    )
+    if fewer or not text.rstrip(" ").endswith(("\n", "}", "]", "'", '"', "...")):
+        raise InputError(
+            f"{path}, line {len(text.splitlines())}: the file seems cut short. If it is whole, "
+            "add the line '...'."
+        )
+
+
 def _from_yaml(path: Path, text: str) -> Iterator[Variable]:
     try:
         _check_size(path, text)
@@ -154,9 +175,10 @@ def _from_yaml(path: Path, text: str) -> Iterator[Variable]:
         raise InputError(
             f"{path}: this is the index of a record. Name one of its tables: {', '.join(listed[:20])}."
         )
-    for own in documents:
-        if own.keys.keys() & {"independent_variables", "dependent_variables"}:
-            yield from _of_document(own)
+    tables = [own for own in documents if own.keys.keys() & {"independent_variables", "dependent_variables"}]
+    if variables := [variable for own in tables for variable in _of_document(own)]:
+        _check_end(path, text, variables[-1])
+    yield from variables
 
 
 def _block(path: Path, qualifiers: list[tuple[str, str]], rows: list[tuple[int, list[str]]]) -> Variable:
@@ -185,6 +207,18 @@ def _block(path: Path, qualifiers: list[tuple[str, str]], rows: list[tuple[int, 
     return found
 
 
+def _unfinished(text: str, qualifiers: list[tuple[str, str]], rows: list[tuple[int, list[str]]]) -> str:
+    """Why the last block may be cut short. A last error that mirrors its partner is whole."""
+    if len(rows) < 2:
+        return "a block has no rows. Is the file cut short?" * bool(
+            qualifiers or (rows and len(rows[0][1]) > 1)
+        )
+    cells = rows[-1][1]
+    if text.endswith(("\n", "\r")) or len(cells) != len(rows[0][1]) or cells[-1] == f"-{cells[-2]}":
+        return ""
+    return "the last line has no end, so it may be cut short. If it is whole, add a line break."
+
+
 def _from_csv(path: Path, text: str) -> Iterator[Variable]:
     """Each block has comments, of which some are qualifiers, then a header, and then its rows."""
     lines = [line.strip() for line in text.splitlines()]
@@ -195,10 +229,17 @@ def _from_csv(path: Path, text: str) -> Iterator[Variable]:
     qualifiers: list[tuple[str, str]] = []
     rows: list[tuple[int, list[str]]] = []
     for number, line in enumerate([*lines, "#"], 1):
+        mark = (
+            delimiter if delimiter in line.rstrip(delimiter) else ","
+        )  # Comments may have kept their commas.
         quote = "'" if line.startswith("'") else '"'
         cells = [
             cell.strip().strip("'").strip()
-            for cell in next(csv.reader([line], delimiter=delimiter, quotechar=quote))
+            for cell in next(
+                csv.reader(
+                    [line.rstrip(delimiter) if mark != delimiter else line], delimiter=mark, quotechar=quote
+                )
+            )
         ]
         if not any(cells):
             continue
@@ -206,6 +247,8 @@ def _from_csv(path: Path, text: str) -> Iterator[Variable]:
             cells[0].startswith("#"),
             any(_NUMBER.fullmatch(cell) or cell == "-" for cell in cells),
         )
+        if number > len(lines) and (fault := _unfinished(text, qualifiers, rows)):
+            raise InputError(f"{path}, line {len(lines)}: {fault}")
         if len(rows) > 1 and (comment or not (data or lines[number - 2].strip(delimiter))):
             yield _block(path, qualifiers, rows)
             qualifiers, rows = [], []

@@ -9,14 +9,17 @@ from littlebang.orchestrator.imports.hepdata import Bin, Point, Variable, read_v
 from littlebang.orchestrator.imports.source import Axis, Part
 
 _SPELLINGS: dict[Axis, str] = {
-    "cent": r"(event)?centr\w*|cent",
-    "pt": r"(pt|kt|pperp|transversemomentum)(bins?|range|interval)?",
-    "eta": r"eta|etarap|η|pseudorapidity",
-    "y": r"y|yrap|rapidity",
+    "cent": r"(event|collision)?cent(rality|r)?",
+    "pt": r"pt|kt|pperp|transversemomentum",
+    "eta": r"etarap|eta|η|pseudorapidity",
+    "y": r"yrap|rapidity|y(?![aei])",
 }
+_SUFFIXES = r"(bins?|range|interval|window|class|percentile|pct|percent|lab|cms?|ch)*"
 _DECORATION = re.compile(
-    r"\\(math\w+|text\w*|rm|it|left|right|[lr]?vert)|abs\b|\[.*?\]|\([^()]*(ev|%)[^()]*\)|[\W_]"
+    r"\\(math\w+|text\w*|rm|it|left|right|[lr]?vert)|abs\b|\[.*?\]|\([^()]*(ev|%|=)[^()]*\)|[\W_]"
 )
+_GAP = re.compile(r"(?:delta|δ)\W*(?:eta(?:rap)?|η)(?:\\rvert|[^\w>])*>[\s$]*(\d+\.?\d*)")
+_TOTAL = re.compile(r"stat\w*\W*(\+|⊕|oplus|and)\W*sys|sys\w*\W*(\+|⊕|oplus|and)\W*stat")
 _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?"
 _RANGE = re.compile(
     rf"({_NUMBER})\s*%?\s*(?:-|\N{{EN DASH}}|to)\s*({_NUMBER})\s*(?:%|pct|gev\S*)?|<\s*({_NUMBER})"
@@ -25,9 +28,26 @@ MISSING = ("-", "", "nan", "--")
 Row = dict[str, str | float]
 
 
-def axis_of(name: str) -> Axis | None:
-    plain = _DECORATION.sub("", name.lower())
-    return next((axis for axis, spelling in _SPELLINGS.items() if re.fullmatch(spelling, plain)), None)
+def axis_of(name: str, *, loosely: bool = False) -> Axis | None:
+    """`loosely`, a name need only start as an axis does, as that of a trigger's pT would."""
+    plain, rest = _DECORATION.sub("", name.lower()), r"\w*" if loosely else _SUFFIXES
+    return next((axis for axis, own in _SPELLINGS.items() if re.fullmatch(f"(?:{own}){rest}", plain)), None)
+
+
+def gap_in(text: str) -> Row:
+    return {"eta_gap": float(found[1])} if (found := _GAP.search(text.lower())) else {}
+
+
+def _kind(label: str) -> str:
+    """Of an error with a label."""
+    if re.search(r"norm|global|lumi", label):
+        return "overall"
+    whole, systematic = re.search(r"(?<![a-z])(tot|combined)", label), label.find("sys")
+    if _TOTAL.search(label) or (whole and systematic < 0 and "stat" not in label):
+        return "total"
+    if "stat" in label[: None if systematic < 0 else systematic]:
+        return "stat"
+    return "all sys" if whole else "sys"
 
 
 def is_absolute(name: str) -> bool:
@@ -75,24 +95,20 @@ class Reader:
             return abs(number * value / 100 if text.endswith("%") else number)
 
         labels = [error.label.lower() for error in point.errors]
-        bare: Part = (
-            "stat"
-            if any("sys" in own for own in labels) and not any("stat" in own for own in labels)
-            else "sys"
-        )
-        found: dict[Part, float] = {}
-        summed = 0.0
-        for label, error in zip(labels, point.errors, strict=True):
-            part: Part = "stat" if "stat" in label else bare if label in ("", "error") else "sys"
-            amount = (size(error.plus) + size(error.minus)) / 2
-            if re.fullmatch(
-                r"(total|tot\.?)( (err|unc)\w*\.?)?|stat\w*\.?\W+(and |oplus\W*)?sys\w*\.?", label
-            ):
-                part = "total"
-            elif "sys" in label and re.search(r"\btot", label):  # The others are its parts.
-                summed = amount
-            found[part] = math.hypot(found.get(part, 0), amount)
-        return found | ({"sys": summed} if summed else {})
+        kinds = [_kind(label) if label not in ("", "error") else "" for label in labels]
+        bare = "stat" if any("sys" in label for label in labels) and "stat" not in kinds else "sys"
+        sums: dict[str, float] = {}
+        for kind, error in zip(kinds, point.errors, strict=True):
+            sums[kind or bare] = math.hypot(
+                sums.get(kind or bare, 0), (size(error.plus) + size(error.minus)) / 2
+            )
+        # A total stands for its parts, but for a normalisation, which is quoted apart.
+        found: dict[Part, float] = {"stat": sums["stat"]} if "stat" in sums else {}
+        if sums.keys() & {"sys", "all sys", "overall"}:
+            found["sys"] = math.hypot(sums.get("all sys", sums.get("sys", 0)), sums.get("overall", 0))
+        if "total" in sums:
+            found["total"] = math.hypot(sums["total"], sums.get("overall", 0))
+        return found
 
     def listing(self) -> str:
         shared = set.intersection(*(set(own.qualifiers) for own in self.variables))

@@ -15,6 +15,7 @@ from littlebang.orchestrator.imports.meaning import (
     Reader,
     Row,
     axis_of,
+    gap_in,
     is_absolute,
     parse_range,
     range_columns,
@@ -33,8 +34,9 @@ class Published:
 
 def _rows(reader: Reader, variable: Variable, source: Source) -> Iterator[tuple[Point, Row, str]]:
     """With what is left vague."""
-    shared: Row = {"observable": variable.name}
+    shared: Row = {"observable": variable.name, **gap_in(variable.name)}
     for name, text in variable.qualifiers:
+        shared |= gap_in(f"{name} {text}")
         if (
             (axis := axis_of(name))
             and (ends := parse_range(text))
@@ -66,9 +68,9 @@ def _rows(reader: Reader, variable: Variable, source: Source) -> Iterator[tuple[
         }
         measured = {"value": source.scale * value, **errors}
         row, vague = others | shared | ranges | (source.model_extra or {}) | measured, ""
-        for name, text in variable.qualifiers:
-            if (axis := axis_of(name)) and not {f"{axis}_min", f"{axis}_max"} & row.keys():
-                vague = f"the qualifier {name}, {text!r}, is no plain range. Give {axis}_min and {axis}_max"
+        for name, text in [*variable.qualifiers, *others.items()]:
+            if (axis := axis_of(name, loosely=True)) and not {f"{axis}_min", f"{axis}_max"} & row.keys():
+                vague = f"{name}, {text!r}, is no plain range. Give {axis}_min and {axis}_max, or edges,"
         if not ranges and len(variable.points) > 1:
             vague = f"{variable.name!r} has no ranges of centrality, pT, y or eta. Give bins and edges"
         yield point, row, vague

@@ -131,6 +131,7 @@ class Pipeline:
         return Keeper(samples, self.usable_rapidity)
 
     def streamed(self, medium: Medium) -> Medium:
+        self.settings.check_start(medium.tau)
         streaming = self.settings.free_streaming
         return streaming.run(medium, self.eos) if streaming else medium
 

@@ -67,10 +67,10 @@ class Ranking:
             )
 
     def percentiles(self, listed: Listed, before: int) -> Array:
-        """For a batch with so many events `before` it. Ties are spread evenly, and a miss gets NaN."""
+        """For a batch with so many events `before` it. Ties are spread evenly."""
         own = np.minimum(multiplicities(listed), len(self._counts) - 1)
         among_equals = np.floor((before + np.arange(len(own))) * _GOLDEN % 1 * self._counts[own]) + 0.5
-        ranks = np.where(listed.missed, np.nan, self._above[own] + among_equals) / self.events
+        ranks = (self._above[own] + among_equals) / self.events
         return self.covered[0] + (self.covered[1] - self.covered[0]) * ranks
 
 
@@ -83,7 +83,7 @@ def check_covered(centrality: Window, covered: Window | None) -> None:
 
 
 class _Cells:
-    """Sums by group of events and by slice of centrality. The last slice has the events without one."""
+    """Sums by group of events and by slice of centrality. Without a ranking there is one slice."""
 
     def __init__(self, tallies: Sequence[Sequence[Tally]], edges: Array, ranking: Ranking | None) -> None:
         self._tallies, self._edges, self._ranking = tallies, edges, ranking
@@ -101,15 +101,14 @@ class _Cells:
                 length, shorter, self.sums = 2 * length, self.sums, {}
                 for (group, part), sums in shorter.items():
                     self.add((group // 2, part), sums)
-            places = (
-                self._ranking.percentiles(listed, seen) if self._ranking else np.full(listed.events, np.nan)
-            )
+            places = self._ranking.percentiles(listed, seen) if self._ranking else np.zeros(listed.events)
             groups, parts = (
                 (seen + np.arange(listed.events)) // length,
-                np.searchsorted(self._edges[1:], places),
+                np.searchsorted(self._edges[1:-1], places),
             )
             cells, seen = groups * len(self._edges) + parts, seen + listed.events
-            for cell in np.unique(cells).tolist():
+            cells[listed.missed] = -1
+            for cell in np.unique(cells[cells >= 0]).tolist():
                 (group, part), events = divmod(cell, len(self._edges)), np.flatnonzero(cells == cell)
                 sums = {EVENTS: np.array(len(events)), _ACTIVITY: -places[events].sum()}
                 if tallies := self._tallies[part]:
@@ -137,7 +136,7 @@ class Recorded:
 
     def _slices(self, ranking: Ranking | None) -> tuple[Array, list[list[Tally]]]:
         """Edges, and the tallies between them. The errors of a class need half its width on each side."""
-        edges = np.zeros(1)
+        edges = np.array(EVERYTHING)
         if ranking:
             own = [edge for _, centrality in self._rows for edge in centrality or ()]
             edges = np.unique([*np.linspace(*ranking.covered, 101).round(9), *own])
@@ -147,7 +146,7 @@ class Recorded:
                 if not own or (high >= 1.5 * own[0] - 0.5 * own[1] and low <= 1.5 * own[1] - 0.5 * own[0]):
                     yield from row.bins
 
-        return edges, [list(dict.fromkeys(tallies(*ends))) for ends in pairwise([*edges, np.nan])]
+        return edges, [list(dict.fromkeys(tallies(*ends))) for ends in pairwise(edges)]
 
     def estimate(self, paths: Sequence[Path], executor: Executor) -> Estimate:
         classed = any(centrality for _, centrality in self._rows)
@@ -163,35 +162,31 @@ class Recorded:
         for number, cells in enumerate(executor.map(of_file, paths)):
             for (group, part), sums in cells.sums.items():
                 total.add((number * GROUPS // len(paths) + group, part), sums)
+        if not total.sums:
+            raise ModelInputError(f"{paths[0]}: in every event, the nuclei missed each other.")
         return self._reduce(total.sums, ranking)
 
     def _reduce(self, cells: dict[tuple[int, int], Summary], ranking: Ranking | None) -> Estimate:
-        def ensemble(chosen: dict[tuple[int, int], Summary]) -> Ensemble:
-            sizes = np.array([sums[EVENTS] for sums in chosen.values()])
+        sizes = np.array([sums[EVENTS] for sums in cells.values()])
 
-            @cache
-            def column(name: str) -> Array:
-                nothing = 0 * next((sums[name] for sums in cells.values() if name in sums), np.zeros(()))
-                return (np.array([sums.get(name, nothing) for sums in chosen.values()]).T / sizes).T
+        @cache
+        def column(name: str) -> Array:
+            nothing = 0 * next((sums[name] for sums in cells.values() if name in sums), np.zeros(()))
+            return (np.array([sums.get(name, nothing) for sums in cells.values()]).T / sizes).T
 
-            groups = np.unique([group for group, _ in chosen], return_inverse=True)[1]
-            return Ensemble(column, groups, (column(_ACTIVITY),), sizes=sizes)
-
-        everything = ensemble(cells)
-        ranked = ranking and ensemble(
-            {at: sums for at, sums in cells.items() if not np.isnan(sums[_ACTIVITY])}
-        )
+        groups = np.unique([group for group, _ in cells], return_inverse=True)[1]
+        ensemble = Ensemble(column, groups, (column(_ACTIVITY),), sizes=sizes)
 
         @cache
         def of_class(centrality: Window | None) -> Jackknife | None:
-            if not (centrality and ranking and ranked):
-                return everything.between(*EVERYTHING)
+            if not (centrality and ranking):
+                return ensemble.between(*EVERYTHING)
             low, high = 100 * (np.array(centrality) - ranking.covered[0]) / np.ptp(ranking.covered)
             parts = min(round(centrality[1] - centrality[0]), 20)
-            return ranked.between(low, high, parts) if ranking.events * (high - low) > 100 - 1e-6 else None
+            return ensemble.between(low, high, parts) if sizes.sum() * (high - low) > 100 - 1e-6 else None
 
         results, warnings = np.full((len(self._rows), 2), np.nan), []
-        count = Count("the number of events", int(sum(sums[EVENTS] for sums in cells.values())))
+        count = Count("the number of events", int(sizes.sum()))
         for index, (row, centrality) in enumerate(self._rows):
             if (sums := of_class(centrality)) is None:
                 warnings.append(f"{row.place}: the class holds less than one of the {count.value} events.")

@@ -1,6 +1,10 @@
 """Events as a file lists them, and their collection into batches."""
 
+import bz2
+import gzip
+import lzma
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
@@ -18,6 +22,7 @@ EXTENDED_COLUMNS = (
 WHOLE_COLUMNS = {*EXTENDED_COLUMNS} - {*POSITION, *MOMENTUM, "mass", "form_time", "xsecfac", "time_last_coll"}
 MOST_PER_EVENT = 5 * 10**6
 BATCH_BYTES = 4 << 20
+OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,6 +13,7 @@ from littlebang.runners.formats.listed import (
     EXTENDED_COLUMNS,
     MOMENTUM,
     MOST_PER_EVENT,
+    OPENERS,
     POSITION,
     WHOLE_COLUMNS,
     Batch,
@@ -160,7 +161,7 @@ def write_oscar(path: Path | str, batches: Iterable[Particles], *, extended: boo
     row = " ".join("%d" if name in WHOLE_COLUMNS else "%.15g" for name in names) + "\n"
     unfinished = path.with_name(f"{path.name}.unfinished")
     try:
-        with unfinished.open("w", encoding="ascii") as file:
+        with OPENERS.get(path.suffix, open)(unfinished, "wt", encoding="ascii") as file:
             file.write(f"#!OSCAR2013{'Extended' * extended} particle_lists {' '.join(names)}\n")
             file.write(f"# Units: {' '.join(_UNITS.get(name, 'none') for name in names)}\n# littlebang\n")
             for particles in batches:

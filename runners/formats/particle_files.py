@@ -1,18 +1,14 @@
 """Particle files of any known format, as a stream of batches of whole events."""
 
-import bz2
-import gzip
 import lzma
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from littlebang.runners.formats import oscar, smash_binary
-from littlebang.runners.formats.listed import Listed
+from littlebang.runners.formats.listed import OPENERS, Listed
 from littlebang.runners.model import ModelInputError
 
-_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _READERS = {
     b"#!OSCAR2013": oscar.read_2013,
     b"#!ASCII": oscar.read_2013,
@@ -25,7 +21,7 @@ def read_particles(path: Path | str) -> Iterator[Listed]:
     """Raises `ModelInputError` on reaching a fault, so use nothing until the stream has ended."""
     path, empty = Path(path), True
     try:
-        with _OPENERS.get(path.suffix, open)(path, "rb") as file:
+        with OPENERS.get(path.suffix, open)(path, "rb") as file:
             start = file.peek(32)[:32].lstrip(b"\xef\xbb\xbf \t").upper()
             readers = [reader for mark, reader in _READERS.items() if start.startswith(mark)]
             if start and not readers:

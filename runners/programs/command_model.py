@@ -24,14 +24,14 @@ from littlebang.runners.tables import read_table
 from littlebang.runners.whole_model import WholeModel, refuse_systems
 
 VERSION = 1
+_NAMES, _ERRORS = ("observable", "name"), ("error", "stat_err", "stat", "err", "uncertainty", "sigma")
 
 
 def _results(path: Path) -> Summary:
-    table = read_table(path, required=("observable", "value"), unnamed=("observable", "value", "error"))
+    table = read_table(path, required=["value"], expected=_NAMES, unnamed=("observable", "value", "error"))
+    first, last = (next((name for name in names if name in table), names[0]) for names in (_NAMES, _ERRORS))
     results: Summary = {}
-    for row, (name, pair) in enumerate(
-        zip(table.texts("observable"), table.matrix(["value", "error"]), strict=True)
-    ):
+    for row, (name, pair) in enumerate(zip(table.texts(first), table.matrix(["value", last]), strict=True)):
         if name in results or pair[1] < 0:
             cause = "is listed twice" if name in results else "has a negative error"
             raise ModelInputError(f"{table.place(row)}: {name!r} {cause}.")

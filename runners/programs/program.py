@@ -1,54 +1,32 @@
 """The settings that every outside program has, and what its results depend on."""
 
 import os
-import shutil
+import re
 from collections.abc import Iterator, Mapping
 from functools import partial
-from pathlib import Path, PurePath
-from typing import Annotated, Any, ClassVar, NamedTuple
+from pathlib import PurePath
+from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, Field, PositiveFloat, field_validator
 
 from littlebang.runners.files import InputFiles, Pinned
 from littlebang.runners.model import ModelInputError, Provenance, fingerprint
 from littlebang.runners.programs.templates import as_text, names_in
+from littlebang.runners.programs.words import Resolver, Word, imported_by, is_inside
 from littlebang.runners.settings import validate
 from littlebang.runners.stage import Stage
 from littlebang.runners.tables import read_text
-from littlebang.runners.user_code import local_sources
 
-LAUNCHERS = {"mpiexec", "mpirun", "srun", "aprun", "env", "nice", "taskset", "numactl", "time", "timeout"}
-"""Programs that run another, which is named among their arguments."""
-_SCRIPTS = (".py", ".sh", ".jl", ".R", ".pl")
-
-
-def _inside(name: str) -> bool:
-    return (
-        bool(PurePath(name).parts) and not PurePath(name).is_absolute() and ".." not in PurePath(name).parts
-    )
+_DURATION = re.compile(r"\d+(\.\d+)? ?[A-Za-z]+|\d+:\d\d:\d\d")
 
 
 def _within_scratch(name: str) -> str:
-    if not _inside(name):
+    if not is_inside(name):
         raise ValueError(f"{name!r} should be a path within the folder that the program runs in.")
     return name
 
 
-def _imported(script: Path) -> list[Path]:
-    return [*local_sources(script, script.parent, {})]
-
-
 ScratchPath = Annotated[str, AfterValidator(_within_scratch)]
-
-
-class Word(NamedTuple):
-    """An argument. If it names a file, `text` is what comes before that name."""
-
-    text: str
-    file: Pinned | None = None
-    local: str = ""
-    """The file's name in the scratch folder. Without one, it is used where it is."""
-    runs: bool = False
 
 
 class Program(Stage):
@@ -85,10 +63,22 @@ class Program(Stage):
     def _named(cls, names: Any) -> Any:
         return {PurePath(str(name)).name: name for name in names} if isinstance(names, list) else names
 
+    @field_validator("environment", mode="before")
+    @classmethod
+    def _texts(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping | tuple):
+            return given
+        return {
+            name: as_text(value) if isinstance(value, int | float) else value
+            for name, value in dict(given).items()
+        }
+
     @field_validator("time_limit", mode="before")
     @classmethod
     def _seconds(cls, limit: Any) -> Any:
         if isinstance(limit, str) and not limit.replace(".", "").isdigit():
+            if not _DURATION.fullmatch(limit):
+                raise ValueError(f"{limit!r} should be seconds, or such as '1.5 h' or '01:30:00'.")
             from pandas import Timedelta
 
             return Timedelta(limit).total_seconds()
@@ -100,7 +90,7 @@ class Program(Stage):
         if "values" in table:
             raise ModelInputError(f"{cls.place}.values: unknown key. Write numbers in the command itself.")
         own = {"command": cls.model_fields["command"].default} | {
-            key: table[key] for key in ("command", "templates") if key in table
+            key: table[key] for key in ("command", "templates", "environment") if key in table
         }
         if not isinstance(own["command"], tuple) and "command" not in table:
             raise ModelInputError(f"{cls.place}.command: is missing.")
@@ -108,11 +98,15 @@ class Program(Stage):
         places = {
             name: place for name, place in bare._placeholders(files, cls.place) if name not in cls.provides
         }
-        return {**table, "command": bare.command, "values": {name: f"{{{name}}}" for name in places}}, places
+        # Tuples hide the placeholders that are filled only when the program runs.
+        own = {"command": bare.command, "environment": tuple(bare.environment.items())}
+        return {**table, **own, "values": {name: f"{{{name}}}" for name in places}}, places
 
     def _placeholders(self, files: InputFiles, place: str) -> Iterator[tuple[str, str]]:
         for number, word in enumerate(self.command):
             yield from ((name, f"{place}.command.{number}") for name in names_in(word))
+        for key, text in self.environment.items():
+            yield from ((name, f"{place}.environment.{key}") for name in names_in(text))
         for file in self.templates.values():
             for number, line in enumerate(files.read(file, read_text, f"{place}.templates").splitlines(), 1):
                 yield from ((name, f"{files.folder / file}, line {number}") for name in names_in(line))
@@ -124,73 +118,25 @@ class Program(Stage):
         """Names in the command that are the program's to write, whether or not the user has such files."""
         return ()
 
-    def _executable(self, name: str, files: InputFiles) -> str | None:
-        if "/" in name:
-            return shutil.which(files.folder / os.path.expanduser(name))
-        return shutil.which(name, path=self.environment.get("PATH"))
-
-    def _missing(self, name: str, files: InputFiles) -> ModelInputError:
-        cause = f"{name!r} is not on the PATH. Install it, or give its path in command."
-        if (path := files.folder / name).is_file():
-            cause = (
-                f"{path} is not executable."
-                if "/" in name
-                else f"{cause} For the file here, write './{name}'."
-            )
-        elif "/" in name:
-            cause = f"there is no program {os.path.normpath(path)}."
-        return ModelInputError(f"{self.place}.command: {cause}")
-
-    def _resolve(self, files: InputFiles) -> Iterator[Word]:
-        place, launching = f"{self.place}.command", True
-        written = {os.path.normpath(name) for name in (*self.templates, *self.outputs())}
-        for number, word in enumerate(self.command):
-            flag, equals, name = word.partition("=") if word.startswith("-") else ("", "", word)
-            path = files.folder / name
-            if launching and not flag and (found := self._executable(word, files)):
-                launching = Path(found).name.partition(".")[0] in LAUNCHERS
-                yield Word("", files.pinned(os.path.abspath(found), place), runs=True)
-            elif not number or (
-                launching and word.startswith("./") and not self.command[number - 1].startswith("--")
-            ):
-                raise self._missing(word, files)
-            elif os.path.normpath(name) in written or not os.path.isfile(path):
-                if (
-                    name.endswith(_SCRIPTS)
-                    and not names_in(name)
-                    and os.path.normpath(name) not in written
-                    and not any(map(str.isspace, name))
-                ):
-                    raise ModelInputError(f"{place}: there is no file {os.path.normpath(path)}.")
-                yield Word(word)
-            else:
-                runs = name.endswith(_SCRIPTS) or (os.access(path, os.X_OK) and not path.suffix)
-                yield Word(
-                    flag + equals, files.pinned(name, place), name * (_inside(name) and not runs), runs
-                )
-        if launching:
-            raise ModelInputError(
-                f"{place}: none of the arguments of {self.command[0]} is a program on the PATH."
-            )
-
     def words(self, files: InputFiles) -> list[Word]:
         """Raises `ModelInputError` if a program is missing."""
-        question = (self.place, self.command, *self.templates, *self.outputs(), self.environment.get("PATH"))
-        return files.once(question, lambda: list(self._resolve(files)))
+        written, search_path = (*self.templates, *self.outputs()), self.environment.get("PATH")
+        resolver = Resolver(files, f"{self.place}.command", written, search_path)
+        return files.once(
+            (self.place, self.command, written, search_path), lambda: list(resolver.resolve(self.command))
+        )
 
     def data(self, files: InputFiles) -> dict[str, Pinned]:
-        """What the scratch folder starts with, by name, the templates apart."""
+        """What the program is known to read and not to write, by its name in the scratch folder."""
         place = f"{self.place}.inputs"
-        listed = {
-            name if _inside(name) else PurePath(name).name: files.pinned(name, place) for name in self.inputs
-        }
-        return listed | {word.local: word.file for word in self.words(files) if word.file and word.local}
+        paths = map(os.path.expanduser, self.inputs)
+        return {name if is_inside(name) else PurePath(name).name: files.pinned(name, place) for name in paths}
 
     def pins(self, files: InputFiles) -> list[Pinned]:
         """All files that the results depend on, with what a Python script imports from its folder."""
         named = [word.file for word in self.words(files) if word.file]
-        scripts = [pin.path for pin in named if pin.path.suffix == ".py"]
-        sources = [path for own in scripts for path in files.once(own, partial(_imported, own))]
+        scripts = [word.file.path for word in self.words(files) if word.file and word.runs]
+        sources = [path for own in scripts for path in files.once(own, partial(imported_by, own))]
         return [*named, *self.data(files).values(), *(files.pinned(path, self.place) for path in sources)]
 
     def identity(self, files: InputFiles) -> list[Any]:

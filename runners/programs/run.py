@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from littlebang.runners.files import InputFiles, Pinned
+from littlebang.runners.files import InputFiles, Pinned, stamp
 from littlebang.runners.model import ModelInputError, SimulationError
 from littlebang.runners.programs.processes import execute
 from littlebang.runners.programs.program import Program
@@ -36,47 +36,67 @@ def draw_seed(rng: np.random.Generator) -> int:
 class Run:
     def __init__(self, program: Program, files: InputFiles, folder: Path) -> None:
         self._program, self._files, self.folder = program, files, folder
+        self._values: dict[str, Value] = {**program.values}
+        self._given: dict[Path, tuple[int, int] | None] = {}
+        """What was there before the run, which must not pass for its output."""
         self.name = [word.file.path.name for word in program.words(files) if word.file and word.runs][-1]
 
     def path(self, name: str) -> Path:
         """For a file that is to be written. It replaces an input of that name, and never writes through."""
         (path := self.folder / name).parent.mkdir(parents=True, exist_ok=True)
         path.unlink(missing_ok=True)
+        self._given[path] = None
         return path
 
     def fill(self, inputs: Mapping[str, Pinned]) -> None:
-        """Small inputs are copied, and large ones linked."""
+        """Large inputs are linked. An argument may name a file that the program writes, so that is copied."""
         for name, pin in inputs.items():
             for file in pin.files():
                 place = self.path(str(name / file.relative_to(pin.path)))
                 shutil.copy(file, place) if file.stat().st_size <= _LARGEST_COPY else place.symlink_to(file)
 
+        for word in self._program.words(self._files):
+            if word.file and word.local and self.folder / word.local not in self._given:
+                shutil.copy(word.file.path, self.path(word.local))
+
+    def provide(self, values: Mapping[str, Value]) -> None:
+        """Give the placeholders that are not parameters their values."""
+        self._values |= values
+
+    def filled(self, text: str) -> str:
+        return filled(text, self._values)
+
     def call(
         self,
         *arguments: str,
-        values: Mapping[str, Value] | None = None,
         environment: Mapping[str, str] | None = None,
         exit_codes: tuple[int, ...] = (0,),
         stdout: str | None = None,
         until: str | None = None,
     ) -> None:
-        """Run the command with more arguments. `values` are those that the program's kind provides."""
+        """Run the command with more arguments."""
         program, files = self._program, self._files
-        known = {**program.values, **(values or {})}
         for name, file in program.templates.items():
-            self.path(name).write_text(filled(files.read(file, read_text, ""), known), encoding="utf-8")
+            self.path(name).write_text(self.filled(files.read(file, read_text, "")), encoding="utf-8")
         words = [
-            word.text + (word.local or str(word.file.path)) if word.file else filled(word.text, known)
+            word.text + (word.local or str(word.file.path))
+            if word.file and not word.watched
+            else self.filled(word.text)
             for word in program.words(files)
+            if word.text is not None
         ]
         self.path("command.log").write_text(shlex.join([*words, *arguments]) + "\n", encoding="utf-8")
+        self._given = {path: stamp(path) for path in self._given}
         try:
             ending = execute(
                 [*words, *arguments],
                 self.folder,
                 self.folder / LOG,
-                environment={**(environment or {}), **program.environment},
-                stdout=self.path(stdout) if stdout else None,
+                environment={
+                    **(environment or {}),
+                    **{name: self.filled(text) for name, text in program.environment.items()},
+                },
+                stdout=self.folder / stdout if stdout else None,
                 time_limit=program.time_limit,
                 until=until.encode() if until else None,
                 echo=files.failures is not None,
@@ -101,12 +121,13 @@ class Run:
         return found[0]
 
     def outputs(self, pattern: str) -> list[Path]:
-        found = (
-            [self.folder / pattern]
-            if (self.folder / pattern).is_file()
-            else sorted(self.folder.glob(pattern))
+        pattern = self.filled(pattern)
+        matches = (
+            [self.folder / pattern] if (self.folder / pattern).exists() else sorted(self.folder.glob(pattern))
         )
-        if not found:
+        if not (
+            found := [path for path in matches if path.is_file() and self._given.get(path) != stamp(path)]
+        ):
             raise SimulationError(f"It wrote no {pattern}.")
         return found
 

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Mapping
 
+_SPEC = r"(?=[^}])(?:[^{}\s]?[<>^])?[+-]?0?\d{0,2}(?:d|(?:\.\d{1,2})?[eEfFgG%]?)"
 _PLACEHOLDER = re.compile(
-    r"(?<!\$)\{(?P<escaped>\{)?(?P<name>[^\W\d][\w.+-]*)(?::(?P<spec>\d{0,2}(?:\.\d{1,2})?[defg]))?\}(?(escaped)\})"
+    rf"(?<!\$)\{{(?P<escaped>\{{)?(?P<name>[^\W\d][\w.+-]*)(?::(?P<spec>{_SPEC}))?\}}(?(escaped)\}})"
 )
 Value = float | int | str | bool
 
@@ -29,6 +30,6 @@ def filled(text: str, values: Mapping[str, Value]) -> str:
         value, spec = values[found["name"]], found["spec"]
         if not spec or isinstance(value, str):
             return as_text(value)
-        return format(round(value) if spec.endswith("d") else value, spec)
+        return format(round(value) if spec.endswith("d") else float(value), spec)
 
     return _PLACEHOLDER.sub(one, text)

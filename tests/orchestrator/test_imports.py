@@ -124,15 +124,57 @@ def test_a_campaign_joins_its_own_rows_with_published_ones_and_their_matrix(stud
         ("t.yaml", "a: &a [*a]", "aliases"),
         ("t.csv", CSV[:-12], "line 9: 6 cells, but the header has 8"),
         ("t.csv", CSV.replace("2.0", "two"), "line 7: 'two' is not a number"),
+        ("t.csv", CSV[:-3], "line 9: .* may be cut short"),
+        ("t.csv", CSV + "\n#: Centrality,,,0-5%\n$p_T$ [M", "a block has no rows"),
+        ("t.yaml", YAML[: YAML.rindex("{value")] + "value: 4.1", "seems cut short"),
         ("t.csv", "1,2,3\n", "no header"),
         ("t.csv", "Just words\n", "holds no HEPData table"),
     ],
-    ids=range(12),
+    ids=range(15),
 )
 def test_a_bad_download_is_refused_with_its_line(tmp_path, name, text, message):
     (tmp_path / name).write_text(text)
     with pytest.raises(api.InputError, match=message):
         api.read_hepdata(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("errors", "wanted"),
+    [
+        ({"total sys, uncorrelated": 4, "total sys, correlated": 3}, {"sys_err": 5}),
+        ({"sys,total": 4, "sys,tracking": 2, "global": 3}, {"sys_err": 5}),
+        ({"stat": 3, "sys": 4, "Total (stat+sys)": 5}, {"stat_err": 3, "sys_err": 4, "error": 5}),
+        ({"sys+stat": 5}, {"error": 5}),
+        ({"sys,MC stat": 4, "": 3}, {"stat_err": 3, "sys_err": 4}),
+    ],
+)
+def test_labels_say_what_an_error_is(tmp_path, errors, wanted):
+    point = {"value": 1, "errors": [{"label": label, "symerror": size} for label, size in errors.items()]}
+    table = {
+        "independent_variables": [],
+        "dependent_variables": [{"header": {"name": "a"}, "values": [point]}],
+    }
+    (tmp_path / "t.yaml").write_text(yaml.safe_dump(table))
+    assert api.read_hepdata(tmp_path / "t.yaml").iloc[0, 2:].to_dict() == wanted
+
+
+def test_a_chain_takes_every_cut_or_says_which_it_cannot(study):
+    study.file.write_text('[model]\nkind = "chain"\n[data]\nfile = "t.yaml"')
+    for name, value, wanted in [
+        ("ABS(ETARAP(P=3))", "< 0.8", {"eta_min": -0.8}),
+        (r"$y_{\rm cms}$", "-1 TO 0", {"y_min": -1}),
+        (r"$|\Delta\eta|$", "> 1.2", {"eta_gap": 1.2}),
+        ("ETA of the trigger", "0-1", "eta_min and eta_max"),
+        ("|y|", "1-2", "y_min and y_max"),
+    ]:
+        (study.folder / "t.yaml").write_text(
+            YAML.replace("'|eta|', value: < 0.8", f"'{name}', value: '{value}'")
+        )
+        if isinstance(wanted, str):
+            with pytest.raises(api.InputError, match=wanted):
+                load_setup(study.file)
+        else:
+            assert vars(load_setup(study.file).requests[0]).items() >= wanted.items()
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 
 import numpy as np
@@ -241,6 +242,14 @@ def test_charged_counts_hadrons_and_nuclei_beyond_our_list(tmp_path):
     events = joined([hadrons([6], np.ones(6), np.zeros(6), np.zeros(6), codes)] * 2)
     rows = [{"observable": "dN_dy", "species": name} for name in ("charged", "all", "pi+")]
     assert api.analyze(written(tmp_path, events, 1), table(tmp_path, rows))["value"].tolist() == [3, 4, 1]
+
+
+def test_encounters_without_a_collision_are_no_events(tmp_path):
+    (path,) = written(tmp_path, hadrons([4, 0, 2], np.ones(6), np.zeros(6), np.zeros(6)), 1)
+    missed = "event 1 ensemble 0 end 0 impact  19.000 scattering_projectile_target no"
+    path.write_text(re.sub("event 1 ensemble 0 end.*", missed, path.read_text()))
+    api.write_oscar(packed := tmp_path / "copy.gz", api.read_particles(path))
+    assert api.analyze(packed, table(tmp_path, [{"observable": "dN_dy"}]))["value"][0] == 3
 
 
 def test_a_bad_file_among_many_gives_no_result(study):

@@ -11,7 +11,7 @@ from references import chain_table, hydro_event, results
 from scipy.spatial import KDTree
 
 from littlebang.runners.adapters.dreena import DreenaA
-from littlebang.runners.adapters.smash import hadrons_of
+from littlebang.runners.adapters.smash_initial import hadrons_of
 from littlebang.runners.adapters.vhlle import Vhlle
 from littlebang.runners.events.packing import unpack_surface
 from littlebang.runners.files import InputFiles

@@ -12,7 +12,7 @@ from references import osu_surface
 from toys import toy_events
 
 from littlebang.runners.adapters.dreena import read_distribution
-from littlebang.runners.adapters.smash import hadrons_of
+from littlebang.runners.adapters.smash_initial import hadrons_of
 from littlebang.runners.formats import lines, listed
 from littlebang.runners.formats.grids import read_music_surface, read_osu_surface, text_rows, trento_header
 from littlebang.runners.formats.listed import DEFAULT_COLUMNS, EXTENDED_COLUMNS, WHOLE_COLUMNS

@@ -121,6 +121,58 @@ def test_the_key_follows_the_content_of_all_that_is_run_or_read(program, model, 
     assert len(set(seen)) == 6
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["./sim"],
+        ["sh", "-c", "./sim && true"],
+        [sys.executable, "-m", "main"],
+        ["env", "-u", "test", "./sim"],
+        ["nice", "sh", "-c", "./sim"],
+    ],
+)
+def test_a_scripts_modules_count_however_it_is_started(program, model, tmp_path, command):
+    for name in ("sim", "main.py"):
+        program(
+            "import helper\nopen('out.csv', 'w').write(f'a,{helper.A}')", name, f"#!{sys.executable} -B\n"
+        )
+    found = []
+    for value in (1, 22):
+        (tmp_path / "helper.py").write_text(f"A = {value}")
+        own = model(*command)
+        assert simulate(own).values[0] == value
+        found += keys(own)
+    assert found[0] != found[1]
+
+
+def test_a_launchers_options_stay_as_they_are(program, model, tmp_path):
+    program('test "$1 $2 $3 $(cat $4)" = "-p test -hostfile here" && shift 4 && exec "$@"', "srun")
+    program("echo a,1 > out.csv")
+    (tmp_path / "hosts").write_text("here")
+    own = model("./srun", "-p", "test", "-hostfile", "./hosts", "./sim")
+    assert simulate(own).values[0] == 1
+    assert [Path(each["path"]).name for each in own.provenance({})] == ["srun", "sim"]
+
+
+def test_placeholders_in_formats_variables_and_the_output(program, model):
+    program('printf "# name value stat_err\\na $1 $ERROR\\n" | tr E D > "out_$2.csv"')
+    own = model("./sim", "{x:+.2E}", "{seed}", environment={"ERROR": "{y}", "N": 1}, output="out_{seed}.csv")
+    found = simulate(own, {"x": 0.12345, "y": 0.5})
+    assert (found.values[0], found.errors[0]) == (0.123, 0.5)
+
+
+def test_the_users_files_are_neither_overwritten_nor_taken_for_output(program, model, tmp_path):
+    (tmp_path / "events.dat").write_bytes(bytes(9 << 20))
+    (tmp_path / "table.csv").write_text("a,2\n")
+    program('echo new > "$1"; sed s/2/3/ table.csv > $2')
+    assert (
+        simulate(model("./sim", "events.dat", "new.csv", inputs=["table.csv"], output="*.csv")).values[0] == 3
+    )
+    assert (tmp_path / "events.dat").stat().st_size == 9 << 20
+    with pytest.raises(SimulationError, match=r"wrote no table\.csv"):
+        simulate(model("./sim", "events.dat", "new.csv", inputs=["table.csv"], output="table.csv"))
+
+
 def test_a_program_that_changes_stops_the_run(program, model):
     program("echo a,1 > out.csv")
     own = model("./sim")
@@ -144,7 +196,7 @@ def test_a_program_that_changes_stops_the_run(program, model):
         (["./sim"], {"inputs": ["gone"]}, "model.inputs: .*gone"),
         (["./sim"], {"output": "../out.csv"}, "model.output: .* within the folder"),
         (["./sim"], {"templates": {"/tmp/x": "plain"}}, "within the folder"),
-        (["./sim"], {"time_limit": "soon"}, "model.time_limit"),
+        (["./sim"], {"time_limit": "1,5 h"}, "model.time_limit"),
         ([], {"command": "./sim --fast"}, "list of arguments"),
     ],
 )
