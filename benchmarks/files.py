@@ -92,6 +92,7 @@ def command(*words):
 def main(folder, options):
     lists, table, out = events(folder), folder / "table.csv", folder / "out.csv"
     table.write_text(TABLE)
+    classes = folder / "classes.csv"
     for path in folder / "events.oscar", folder / "events.bin":
         count = write(path, lists, lambda size: 1)
         analyze(path, table)
@@ -101,7 +102,7 @@ def main(folder, options):
         if options.sparkx and path.suffix == ".oscar":
             value, seconds = map(float, subprocess.check_output([options.sparkx, "-c", SPARKX, path]).split())
             print(f"  SPARKX: v2 = {value:.8f}, {1e9 * seconds / count:.0f} ns each")
-        for share in (0.001, 0.1, 1):
+        for share in (0, 0.1, 1):
             count = write(
                 path, lists, lambda size, share=share: 1 + int(share * options.gigabytes * 1e9 / size)
             )
@@ -110,6 +111,9 @@ def main(folder, options):
                 f"  The command on {path.stat().st_size / 1e6:.0f} MB: {cpu:.2f} s, "
                 f"{1e9 * cpu / count:.0f} ns each, {peak:.0f} MB, v2 = {pd.read_csv(out)['value'][0]:.8f}"
             )
+        classes.write_text(TABLE.replace("pt_max", "pt_max,cent_min,cent_max").replace(",5\n", ",5,20,25\n"))
+        cpu, wall, peak = command("analyze", path, "--data", classes, "--covers", "20", "30", "--to", out)
+        print(f"  With a class of centrality: {cpu:.2f} s, {peak:.0f} MB")
         os.link(path, twin := path.with_stem("twin"))
         cpu, wall, peak = command("analyze", path, twin, "--data", table, "--to", out)
         print(f"  Two such files: {cpu:.2f} s in {wall:.2f} s of wall time, {peak:.0f} MB")

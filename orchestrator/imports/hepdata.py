@@ -52,7 +52,8 @@ class Variable:
 
 def _check_size(path: Path, text: str) -> None:
     """Before anything is built from the text."""
-    total, opened, sizes = 0, [], {}  # type: ignore[var-annotated]
+    total, opened = 0, []
+    sizes: dict[str | None, int] = {}
     for event in yaml.parse(text, _LOADER):
         total += sizes.get(event.anchor, MAX_NODES) if isinstance(event, yaml.AliasEvent) else 1
         if isinstance(event, yaml.CollectionStartEvent):

@@ -51,7 +51,8 @@ def _rows(reader: Reader, variable: Variable, source: Source) -> Iterator[tuple[
     for number, point in enumerate(variable.points):
         if point.value.lower() in MISSING:
             continue
-        ranges, others = {}, {}  # type: ignore[var-annotated]
+        ranges: Row = {}
+        others: Row = {}
         for at, (name, axis, own) in enumerate(zip(variable.axes, axes, point.bins, strict=True)):
             ends = (
                 (source.edges[number], source.edges[number + 1])
@@ -68,9 +69,9 @@ def _rows(reader: Reader, variable: Variable, source: Source) -> Iterator[tuple[
         }
         measured = {"value": source.scale * value, **errors}
         row, vague = others | shared | ranges | (source.model_extra or {}) | measured, ""
-        for name, text in [*variable.qualifiers, *others.items()]:
+        for name, given in [*variable.qualifiers, *others.items()]:
             if (axis := axis_of(name, loosely=True)) and not {f"{axis}_min", f"{axis}_max"} & row.keys():
-                vague = f"{name}, {text!r}, is no plain range. Give {axis}_min and {axis}_max, or edges,"
+                vague = f"{name}, {given!r}, is no plain range. Give {axis}_min and {axis}_max, or edges,"
         if not ranges and len(variable.points) > 1:
             vague = f"{variable.name!r} has no ranges of centrality, pT, y or eta. Give bins and edges"
         yield point, row, vague

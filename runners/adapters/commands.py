@@ -72,7 +72,8 @@ class InitialCommand(Command, PooledState):
 
     @contextmanager
     def candidates(self, count: int, context: Context) -> Iterator[Candidates]:
-        system, events = context.collision.system, []  # type: ignore[var-annotated]
+        system = context.collision.system
+        events: list[Summary] = []
         values: dict[str, Value] = (
             dict(zip(_OF_SYSTEM, (*system.nuclei, system.sqrt_s_nn), strict=True)) if system else {}
         )

@@ -31,7 +31,8 @@ def paths(table: Mapping[str, Any]) -> Iterator[str]:
 
 def read_species(path: Path) -> Known:
     """From the table that SMASH prints for iSS. It leaves out antibaryons."""
-    mass, decays, baryons = {}, {}, []  # type: ignore[var-annotated]
+    mass, baryons = {}, []
+    decays: dict[int, list[tuple[int, int]]] = {}
     for words in map(str.split, path.read_text(encoding="utf-8", errors="replace").splitlines()):
         if len(words) >= 12 and re.fullmatch(r"-?\d+", words[-12]):
             code = int(words[-12])

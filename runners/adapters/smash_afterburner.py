@@ -27,7 +27,7 @@ class SmashAfterburner(Smash, CascadeStage):
     cross_section_scale: NonNegativeFloat = 1.0
 
     def _configuration(self, events: int) -> dict[str, Any]:
-        own = {
+        own: dict[str, dict[str, Any]] = {
             "General": {"Nevents": events, "Randomseed": 1},
             "Collision_Term": {
                 "Cross_Section_Scaling": self.cross_section_scale,
@@ -37,7 +37,7 @@ class SmashAfterburner(Smash, CascadeStage):
             "Output": {"Particles": {"Format": ["Oscar2013_bin"]}},
         }
         if self.options.get("Collision_Term", {}).get("Strings") is False:
-            del own["Collision_Term"]["String_Parameters"]  # type: ignore[attr-defined]
+            del own["Collision_Term"]["String_Parameters"]
         return dict(merged(merged(LIST_MODE, own), self.options))
 
     def inspect(self, collision: Collision, files: InputFiles) -> None:

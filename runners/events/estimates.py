@@ -1,7 +1,6 @@
 """The values of a system's rows, and what a user has to know of thin statistics."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,14 +10,7 @@ from littlebang.runners.hadrons.gas import hadron_gas
 from littlebang.runners.initial.nuclei import Collision
 from littlebang.runners.model import Estimate
 from littlebang.runners.observables.catalog import Observable, rooted
-from littlebang.runners.observables.tally import Jackknife
-
-
-class Count(NamedTuple):
-    """What brings more statistics, and its value."""
-
-    name: str
-    value: int
+from littlebang.runners.observables.doubts import Count, doubt
 
 
 def is_empty(scheme: Scheme, collision: Collision) -> bool:
@@ -35,40 +27,6 @@ def thin(scheme: Scheme, row: Observable, collision: Collision) -> str:
         f"{row.place}: {collision} holds {held:.3g} events, but {row.name} needs {least}. "
         f"Raise {scheme.more} to {np.ceil(scheme.count * least / held - 1e-6):.0f}."
     )
-
-
-def _noise(count: Count, row: Observable, value: float, error: float) -> str:
-    if np.isnan(value + error):
-        lacking = "a value" if np.isnan(value) else "an error"
-        return (
-            f"{row.place}: too few hadrons for {lacking} of {row.name}. Raise {count.name}, unless the "
-            "matter is too cold to emit any."
-        )
-    if row.kind.root == 1 or value >= 0:
-        return ""
-    wrong = (
-        f"{row.place}: the cumulant of {row.name} has the wrong sign, so the value is minus the root of "
-        "its size."
-    )
-    if -value > 2 * error:
-        return wrong
-    # A round number, so that the warnings of many points are the same.
-    needed = count.value * 4 ** np.ceil(np.log2(min(2 * error / -value, 32)))
-    return f"{wrong} To tell that size from zero, raise {count.name} to about {needed:.0f}."
-
-
-def _divisor(count: Count, row: Observable, sums: Jackknife) -> str:
-    if not any(sums[row.bins[n]][0] < 2 * sums.error(sums[row.bins[n]]) for n in row.kind.divisors):
-        return ""
-    return (
-        f"{row.place}: {row.name} is divided by a cumulant that is negative or within two errors of zero, so "
-        f"it means little. Raise {count.name}."
-    )
-
-
-def doubt(count: Count, row: Observable, sums: Jackknife, value: float, error: float) -> str:
-    """Why a value means little, if it does. The arguments are those before any root is taken."""
-    return _noise(count, row, value, error) or _divisor(count, row, sums)
 
 
 def _of_stages(scheme: Scheme, done: Done) -> Iterator[str]:

@@ -12,13 +12,13 @@ from pathlib import Path
 import numpy as np
 
 from littlebang.runners.events.ensemble import Ensemble
-from littlebang.runners.events.estimates import Count, doubt
 from littlebang.runners.formats.listed import Listed
 from littlebang.runners.formats.particle_files import read_particles
 from littlebang.runners.initial.strata import EVERYTHING
 from littlebang.runners.model import Array, Estimate, ModelInputError, Request, Summary
 from littlebang.runners.observables.catalog import Method, Observable, resolve, rooted
 from littlebang.runners.observables.cuts import centrality_of
+from littlebang.runners.observables.doubts import Count, doubt
 from littlebang.runners.observables.selection import Selector, Window
 from littlebang.runners.observables.tally import EVENTS, Jackknife, Tally, tally_name
 

@@ -1,11 +1,11 @@
 """Colliding nuclei, their densities, and the cross section of two nucleons."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 from pydantic import PositiveFloat, field_validator
-from scipy.interpolate import CubicSpline
 from scipy.special import expit
 
 from littlebang.runners.model import Array, ModelInputError
@@ -64,7 +64,9 @@ class _Deuteron(Nucleus):
 
 
 @cache
-def _log_thickness(nucleus: Nucleus) -> CubicSpline:
+def _log_thickness(nucleus: Nucleus) -> Callable[[Array], Array]:
+    from scipy.interpolate import CubicSpline  # It is slow to import, and particle files do without.
+
     r = np.linspace(0, 1.5 * nucleus.reach, 500)
 
     def density(distance: Array) -> Array:
