@@ -4,14 +4,13 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from littlebang.runners.events import estimates
 from littlebang.runners.events.pipeline import Pipeline
 from littlebang.runners.events.pooled import Pooled
-from littlebang.runners.events.probes import Passage, Probes
 from littlebang.runners.events.scheme import Scheme
 from littlebang.runners.events.smooth import Smooth
 from littlebang.runners.events.stratified import Stratified
@@ -46,28 +45,15 @@ _EXERCISES = {
 """An observable for each kind of tally."""
 
 
-class _Part(NamedTuple):
-    """Rows that share their tasks."""
-
-    system: str
-    hard: bool = False
-
-
 def _scheme(pipeline: Pipeline) -> Scheme:
     initial = pipeline.settings.initial
-    if pipeline.rows[0][0].probe:
-        return Probes(pipeline)
     if not (isinstance(initial, Trento | PooledState) and initial.fluctuates):
         return Smooth(pipeline)
-    if not pipeline.tallies(pipeline.collisions):
+    if not (pipeline.tallies(pipeline.collisions) or pipeline.probes(pipeline.collisions)):
         return Survey(pipeline, initial)
     if (pipeline.settings.events or 0) > MAX_HYDRO_EVENTS:
         raise ModelInputError(f"model.events: the limit is {MAX_HYDRO_EVENTS:,} hydro events.")
     return Stratified(pipeline, initial) if isinstance(initial, Trento) else Pooled(pipeline, initial)
-
-
-def _part_of(task: Task) -> _Part:
-    return _Part(task.system, isinstance(task.spec, Passage))
 
 
 class ChainModel:
@@ -85,22 +71,27 @@ class ChainModel:
         self._systems = Systems(table, systems, self._files)
 
     @cached_property
-    def _rows(self) -> dict[_Part, dict[int, Collision]]:
+    def _rows(self) -> dict[str, dict[int, Collision]]:
         """The index of each request, with its class."""
-        rows: dict[_Part, dict[int, Collision]] = defaultdict(dict)
+        rows: dict[str, dict[int, Collision]] = defaultdict(dict)
         for index, collision in enumerate(self._systems.collisions(self._requests)):
-            hard = resolve(self._requests[index], Method()).kind.hard
-            rows[_Part(collision.name or "", hard)][index] = collision
+            rows[collision.name or ""][index] = collision
         return dict(rows)
 
     def _settings(self, parameters: Parameters, system: str) -> ChainSettings:
         return read_chain(substitute(self._systems.model(system), parameters))
 
-    def _at(self, parameters: Parameters, part: _Part) -> Scheme:
-        with self._systems.placed(part.system):
-            settings = self._settings(parameters, part.system)
-            method = Method(settings.femtoscopy, mixed=not settings.nonflow)
-            rows = [(resolve(self._requests[index], method), own) for index, own in self._rows[part].items()]
+    def _at(self, parameters: Parameters, system: str) -> Scheme:
+        with self._systems.placed(system):
+            settings = self._settings(parameters, system)
+            method = Method(
+                settings.femtoscopy,
+                not settings.nonflow,
+                "lumpy" if settings.initial.fluctuates else "smooth",
+            )
+            rows = [
+                (resolve(self._requests[index], method), own) for index, own in self._rows[system].items()
+            ]
             for row, collision in rows:
                 if collision.centrality is None and not isinstance(settings.initial, FromFile):
                     raise ModelInputError(
@@ -112,10 +103,10 @@ class ChainModel:
 
     def provenance(self, parameters: Parameters) -> list[Provenance]:
         found = []
-        for part in self._rows:
-            pipeline = self._at(parameters, part).pipeline
+        for system in self._rows:
+            pipeline = self._at(parameters, system).pipeline
             later = ["hydro", "particlization", "cascade"] * bool(pipeline.tallies(pipeline.collisions))
-            for stage in ["initial", *(["energy_loss"] if part.hard else later)]:
+            for stage in ["initial", *later, *["energy_loss"] * bool(pipeline.probes(pipeline.collisions))]:
                 found += pipeline.provenance(stage)
             found += [each for row, _ in pipeline.rows for each in provenance(row.name)]
         return list({tuple(each.values()): each for each in found}.values())
@@ -125,10 +116,10 @@ class ChainModel:
 
     def functions(self, parameters: Parameters) -> dict[str, Function]:
         """The viscosities that depend on a parameter, and are the same in all systems."""
-        tables = [self._systems.model(part.system) for part in self._rows]
+        tables = [self._systems.model(system) for system in self._rows]
         found: dict[str, Function] = {}
         hydro, given = (
-            self._settings(parameters, next(iter(self._rows)).system).hydro,
+            self._settings(parameters, next(iter(self._rows))).hydro,
             tables[0].get("hydro", {}),
         )
         for key, name, label in (("shear", "eta_over_s", r"$\eta/s$"), ("bulk", "zeta_over_s", r"$\zeta/s$")):
@@ -146,12 +137,12 @@ class ChainModel:
         return found
 
     def check(self, parameters: Parameters) -> None:
-        for system in self._systems.own.keys() - {part.system for part in self._rows}:
+        for system in self._systems.own.keys() - self._rows.keys():
             with self._systems.placed(system):
                 self._settings(parameters, system)
         files: dict[str, Collision] = {}
-        for part in self._rows:
-            scheme = self._at(parameters, part)
+        for system in self._rows:
+            scheme = self._at(parameters, system)
             pipeline, initial = scheme.pipeline, scheme.settings.initial
             for row, collision in pipeline.rows:
                 try:
@@ -166,15 +157,15 @@ class ChainModel:
                     scheme.check_row(row, collision)
                 except ValueError as cause:
                     raise ModelInputError(f"{row.place}: {cause}") from None
-            with self._systems.placed(part.system):
+            with self._systems.placed(system):
                 scheme.check_stages()
                 next(scheme.tasks())  # Its key needs all the files that the stages read.
 
     def shortfalls(self, parameters: Parameters) -> dict[str, bool]:
         return {
-            self._systems.relabel(part.system, message): estimates.is_empty(scheme, collision)
-            for part in self._rows
-            for scheme in [self._at(parameters, part)]
+            self._systems.relabel(system, message): estimates.is_empty(scheme, collision)
+            for system in self._rows
+            for scheme in [self._at(parameters, system)]
             for row, collision in scheme.pipeline.rows
             if (message := estimates.thin(scheme, row, collision))
         }
@@ -186,18 +177,16 @@ class ChainModel:
     def prepare(self) -> None:
         """Kernels compile on their first call, so run small events, in one process of a node at a time."""
         with compile_lock():
-            for part, rows in self._rows.items():
-                small = _small_model(
-                    self._systems.model(part.system), [self._requests[index] for index in rows]
-                )
+            for system, rows in self._rows.items():
+                small = _small_model(self._systems.model(system), [self._requests[index] for index in rows])
                 for task in small.tasks({}):
                     small.run({}, task, 0)
 
     def tasks(self, parameters: Parameters) -> list[Task]:
-        return [task for part in self._rows for task in self._at(parameters, part).tasks()]
+        return [task for system in self._rows for task in self._at(parameters, system).tasks()]
 
     def run(self, parameters: Parameters, task: Task, seed: int) -> Summary:
-        return self._at(parameters, _part_of(task)).simulate(task, seed)
+        return self._at(parameters, task.system).simulate(task, seed)
 
     def reduce(self, parameters: Parameters, summaries: Sequence[Summary]) -> Estimate:
         done = list(
@@ -205,12 +194,12 @@ class ChainModel:
         )
         values, errors = np.empty((2, len(self._requests)))
         warnings: list[str] = []
-        for part, rows in self._rows.items():
+        for system, rows in self._rows.items():
             found = estimates.estimate(
-                self._at(parameters, part), [d for d in done if _part_of(d[0]) == part]
+                self._at(parameters, system), [d for d in done if d[0].system == system]
             )
             values[list(rows)], errors[list(rows)] = found.values, found.errors
-            warnings += [self._systems.relabel(part.system, warning) for warning in found.warnings]
+            warnings += [self._systems.relabel(system, warning) for warning in found.warnings]
         return Estimate(values, errors, list(dict.fromkeys(warnings)))
 
 
@@ -222,7 +211,9 @@ def _small_model(table: Mapping[str, Any], requests: Sequence[Request]) -> Chain
         small |= {"hadrons": 0, "centrality": "entropy", "initial": {"kind": "trento"}}
     if (kind := table.get("cascade", {}).get("kind")) in ("decays", "none"):
         small["cascade"] = {"kind": kind}
-    kinds = {type(one) for request in requests for one in resolve(request, Method()).bins or [None]}
+    kinds = {
+        type(one) for request in requests for one in resolve(request, Method(probes="lumpy")).bins or [None]
+    }
     names = [name for kind, name in _EXERCISES.items() if kind in kinds]
     rows = [Request(observable=name, cent_min=50, cent_max=70, pt_max=1) for name in names]
     systems = {"AuAu": {"nuclei": ["Au", "Au"], "sqrt_s_nn": 200}}

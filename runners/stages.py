@@ -10,6 +10,7 @@ from pydantic import Field, create_model, model_validator
 from littlebang.runners import plugins
 from littlebang.runners.cascade.stage import VERSION as CASCADE_VERSION
 from littlebang.runners.cascade.stage import BuiltinCascade, CascadeStage
+from littlebang.runners.hard.builtin import EnergyLoss
 from littlebang.runners.hard.stage import EnergyLossStage
 from littlebang.runners.hydro.stage import VERSION as HYDRO_VERSION
 from littlebang.runners.hydro.stage import Hydro, HydroStage
@@ -54,7 +55,7 @@ KINDS = {
         "smash": "adapters.smash_afterburner:SmashAfterburner",
         "command": "adapters.commands:CascadeCommand",
     },
-    "energy_loss": {"dreena-a": "adapters.dreena:DreenaA"},
+    "energy_loss": {"builtin": "hard.builtin:EnergyLoss", "dreena-a": "adapters.dreena:DreenaA"},
 }
 """The first of each stage is its default. A kind is imported when a campaign names it."""
 _HANDED_ON = {
@@ -102,7 +103,7 @@ class ChainSettings(Settings):
     hydro: HydroStage = Hydro()
     particlization: ParticlizationStage = Particlization()
     cascade: CascadeStage = BuiltinCascade()
-    energy_loss: EnergyLossStage | None = None
+    energy_loss: EnergyLossStage = EnergyLoss()
     femtoscopy: Femtoscopy = Femtoscopy()
 
     @property
@@ -170,7 +171,7 @@ def _stage_class(stage: str, kind: str) -> type[Stage]:
         point = EntryPoint(kind, f"littlebang.runners.{own[kind]}", "")
     else:
         point = plugins.offered(stage)[known_kind(kind, [*own, *plugins.offered(stage)], place)]
-    base: Any = EnergyLossStage if stage == "energy_loss" else ChainSettings.model_fields[stage].annotation
+    base: Any = ChainSettings.model_fields[stage].annotation
     found: type[Stage] = plugins.load(point, base, place)
     return found
 

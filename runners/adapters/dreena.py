@@ -1,5 +1,6 @@
-"""DREENA-A, of Zigic, Salom, Auvinen, Huovinen and Djordjevic, for partons."""
+"""DREENA-A, of Zigic, Salom, Auvinen, Huovinen and Djordjevic."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -8,7 +9,7 @@ from pydantic import Field, field_validator
 
 from littlebang.runners.files import InputFiles, Pinned
 from littlebang.runners.formats.grids import text_rows
-from littlebang.runners.hard.stage import EnergyLossStage, Probe
+from littlebang.runners.hard.stage import HARMONICS, EnergyLossStage, Quenching
 from littlebang.runners.initial.nuclei import Collision
 from littlebang.runners.medium import History
 from littlebang.runners.model import Array, ModelInputError, SimulationError
@@ -33,17 +34,14 @@ def angles(count: int) -> Array:
     return np.pi * np.column_stack([nodes + 1, weights])
 
 
-def read_distribution(path: Path) -> Array:
-    """(n, 3): pT, R_AA and v2, from the program's R_AA at each pT and angle."""
+def read_distribution(path: Path) -> tuple[Array, Array]:
+    """pT and `Quenching.moments`, from the program's R_AA at each pT and angle."""
     rows = text_rows(path, 3)
     count = len(np.unique(rows[:, 1]))
     if not count or len(rows) % count or np.abs(rows[:count, 1] - angles(count)[:, 0]).max() > 1e-6:
         raise ModelInputError(f"{path}: does not hold each pT at all angles of a Gauss-Legendre rule.")
     (phi, weights), ratio = angles(count).T, rows[:, 2].reshape(-1, count)
-    total = ratio @ weights
-    return np.column_stack(
-        [rows[::count, 0], total / (2 * np.pi), ratio @ (weights * np.cos(2 * phi)) / total]
-    )
+    return rows[::count, 0], weights / (2 * np.pi) * np.exp(1j * np.outer(HARMONICS, phi)) @ ratio.T
 
 
 def _write_grid(path: Path, axes: list[Array], values: Array) -> None:
@@ -97,10 +95,8 @@ class DreenaA(Program, EnergyLossStage):
     def parton_identity(self, parton: str, collision: Collision, files: InputFiles) -> list[str]:
         return [pin.digest for pin in self._tables(parton, collision, files).values()]
 
-    def check_probe(self, probe: Probe, collision: Collision, files: InputFiles) -> None:
-        highest = [[100, 50], [400, 150]][self._energy(collision) > 200][_name(probe.parton) in _HEAVY]
-        if not 5 <= probe.pt[0] < probe.pt[1] <= highest:
-            raise ValueError(f"DREENA-A gives {probe.parton} partons from 5 to {highest} GeV.")
+    def span(self, parton: str, collision: Collision, files: InputFiles) -> tuple[float, float]:
+        return 5, [[100, 50], [400, 150]][self._energy(collision) > 200][_name(parton) in _HEAVY]
 
     def _write(self, run: Run, history: History) -> None:
         axis, present = history.axis, history.collisions > _FEW_COLLISIONS * history.collisions.max()
@@ -115,7 +111,10 @@ class DreenaA(Program, EnergyLossStage):
         _write_grid(run.path("evols/tempevol_cent=0-100%.dat"), [times, axis, axis], temperature)
         np.savetxt(run.path(f"phiGaussPts/phiptsgauss{self.angles}.dat"), angles(self.angles))
 
-    def quench(self, history: History, parton: str, context: Context) -> Array:
+    def quench(self, history: History, partons: Sequence[str], context: Context) -> dict[str, Quenching]:
+        return {parton: self._quench(history, parton, context) for parton in partons}
+
+    def _quench(self, history: History, parton: str, context: Context) -> Quenching:
         name, tables = _name(parton), self._tables(parton, context.collision, context.files)
         keys: dict[str, Value] = {
             "sNN": f"{self._energy(context.collision)}GeV",
@@ -133,6 +132,8 @@ class DreenaA(Program, EnergyLossStage):
             )
             if "Error" in run.log():
                 raise SimulationError("It printed an error.")
-            pt, ratio, flow = read_distribution(run.output("results/*/*_dist.dat")).T
+            pt, moments = read_distribution(run.output("results/*/*_dist.dat"))
             spectrum = np.log(text_rows(next(iter(tables.values())).path, 2))
-        return np.column_stack([pt, np.exp(np.interp(np.log(pt), *spectrum.T)), ratio, flow])
+        grid = np.geomspace(pt[0], pt[-1], 64)
+        before = np.exp(np.interp(np.log(grid), *spectrum.T))
+        return Quenching(grid, before, np.array([np.interp(grid, pt, own) for own in moments]))

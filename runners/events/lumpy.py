@@ -12,6 +12,7 @@ import numpy as np
 from littlebang.runners.events import kept, packing
 from littlebang.runners.events.ensemble import Ensemble
 from littlebang.runners.events.pipeline import SURFACE_BYTES_PER_HADRON, UNMATCHED, Pipeline, split
+from littlebang.runners.events.probes import Probes
 from littlebang.runners.events.scheme import Done, Scheme, Sums
 from littlebang.runners.events.survey import share
 from littlebang.runners.initial.nuclei import Collision
@@ -111,6 +112,14 @@ class Lumpy(Scheme):
         tallies = dict.fromkeys([_multiplicity(), *self.pipeline.tallies(collisions)])
         return {self._source(collisions[0]): list(tallies)}
 
+    @cached_property
+    def _probes(self) -> dict[Collision, Probes]:
+        classes = self.pipeline.collisions
+        return {
+            source: Probes(self.pipeline, [own for own in classes if self._source(own) == source])
+            for source in self._tallies
+        }
+
     def _key(self, source: Collision, last: str) -> str:
         settings = self.settings
         sampling = [] if last == "hydro" else [settings.least_samples, settings.hadrons]
@@ -124,13 +133,15 @@ class Lumpy(Scheme):
         for source, tallies in self._tallies.items():
             key, hadrons = self._key(source, "cascade"), self.pipeline.hadrons_per_sample(source)
             keep = settings.keep_samples if tallies else 0
-            needs = (*self._entries, _OWNER, EVENTS, UNMATCHED, *map(tally_name, tallies), *kept.needs(keep))
-            hydro = self._initial_seconds(source) + 1e-3
-            hydro += bool(tallies) * (
+            entries = (*self._entries, *(probes := self._probes[source]).entries)
+            needs = (*entries, _OWNER, EVENTS, UNMATCHED, *map(tally_name, tallies), *kept.needs(keep))
+            hydro = self._initial_seconds(source) + 1e-3 + probes.seconds
+            hydro += bool(tallies or probes) * (
                 hadrons * _HYDRO_SECONDS_PER_HADRON + settings.hydro.rough_seconds(hadrons)
             )
             each = (
                 1000
+                + probes.bytes_per_event
                 + sum(one.bytes_per_group for one in tallies)
                 + int(keep * hadrons * kept.BYTES_PER_HADRON)
             )
@@ -152,7 +163,7 @@ class Lumpy(Scheme):
                         task,
                         key=(surfaces := self._surfaces_key(batch)),
                         label=f"{task.label} hydro",
-                        needs=(*self._entries, packing.SURFACES),
+                        needs=(*entries, packing.SURFACES),
                         cpu_seconds=size * hydro,
                         summary_bytes=int(size * hadrons * SURFACE_BYTES_PER_HADRON),
                         interim=True,
@@ -166,9 +177,10 @@ class Lumpy(Scheme):
         return max(self.settings.least_samples, min(wanted, BLOCK))
 
     def _surfaces(self, task: Task, seed: int) -> tuple[Summary, Iterator[Surface | Hypersurface]]:
-        batch = task.spec
+        """The summary gets the entries of the probes as the surfaces are taken."""
+        batch, probes = task.spec, self._probes[task.spec.collision]
         if task.given and packing.SURFACES in (stored := task.given[0]):
-            return {name: stored[name] for name in self._entries}, (
+            return {name: stored[name] for name in (*self._entries, *probes.entries)}, (
                 packing.unpack_surface(stored, n) for n in range(batch.size)
             )
         summary, states = self._states(task, seed)
@@ -177,7 +189,10 @@ class Lumpy(Scheme):
             context = self.pipeline.context(batch.collision, seed, self._surfaces_key(batch))
             for event, state in enumerate(states, batch.number * self._per_task):
                 try:
-                    yield self.pipeline.surface(state, context)
+                    surface, hard = probes.evolve(state, context)
+                    for name, values in hard.items():
+                        summary[name] = np.concatenate([summary.get(name, values[:0]), values])
+                    yield surface
                 except SimulationError as error:
                     raise SimulationError(f"In event {event}: {error}") from None
 
@@ -187,8 +202,10 @@ class Lumpy(Scheme):
         batch, pipeline = task.spec, self.pipeline
         summary, surfaces = self._surfaces(task, seed)
         if task.interim:
-            return summary | packing.pack_surfaces(list(surfaces))
+            return packing.pack_surfaces(list(surfaces)) | summary
         if not (tallies := self._tallies[batch.collision]):
+            if self._probes[batch.collision]:
+                list(surfaces)
             return summary | {
                 _OWNER: np.arange(batch.size),
                 EVENTS: np.ones(batch.size),
@@ -246,7 +263,8 @@ class Lumpy(Scheme):
     def sums(self, done: Done) -> Sums:
         @cache
         def summaries(source: Collision) -> list[Summary]:
-            return [summary for task, summary in done if task.spec.collision == source]
+            own = [summary for task, summary in done if task.spec.collision == source]
+            return [summary | self._probes[source].sums(summary, summary[_OWNER]) for summary in own]
 
         ensemble = cache(lambda source: self._ensemble(source, summaries(source)))
 
@@ -258,7 +276,7 @@ class Lumpy(Scheme):
             low, high = EVERYTHING if self._by_entropy else collision.centrality or EVERYTHING
             return ensemble(source).between(low, high, most_parts=min(round(100 * share(collision)), 20))
 
-        return lambda row, collision: of_class(collision, self.count > 1 or bool(row.bins))
+        return lambda row, collision: of_class(collision, self.count > 1 or bool(row.bins or row.probe))
 
 
 def _per_sample(summaries: Sequence[Summary], name: str) -> Array:

@@ -13,6 +13,7 @@ from littlebang.runners.files import InputFiles
 from littlebang.runners.hadrons import stand_ins
 from littlebang.runners.hadrons.gas import hadron_gas
 from littlebang.runners.hadrons.table import hadron_list
+from littlebang.runners.hard.probe import Probe
 from littlebang.runners.initial.nuclei import Collision
 from littlebang.runners.medium import Hypersurface, Medium, Participants, Surface
 from littlebang.runners.model import Provenance, fingerprint, random_stream
@@ -74,6 +75,10 @@ class Pipeline:
     def tallies(self, collisions: Iterable[Collision]) -> list[Tally]:
         wanted = set(collisions)
         return list(dict.fromkeys(one for row, own in self.rows if own in wanted for one in row.bins))
+
+    def probes(self, collisions: Iterable[Collision]) -> list[Probe]:
+        wanted = set(collisions)
+        return list(dict.fromkeys(row.probe for row, own in self.rows if own in wanted and row.probe))
 
     def provenance(self, stage: str) -> list[Provenance]:
         if not isinstance(own := getattr(self.settings, stage), Stage):

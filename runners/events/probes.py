@@ -1,86 +1,90 @@
-"""Rows of energy loss. A task takes one kind of parton through the one fluid of a class."""
+"""Hard probes, which cross the fluid that also emits the soft hadrons."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
-from littlebang.runners.events.scheme import Done, Scheme, Sums
-from littlebang.runners.hard.stage import QUENCHING
-from littlebang.runners.hydro.history import history
+from littlebang.runners.events.pipeline import Pipeline
+from littlebang.runners.hard.probe import Probe
+from littlebang.runners.hard.stage import HARMONICS
+from littlebang.runners.hydro.history import with_history
 from littlebang.runners.hydro.stage import Hydro
-from littlebang.runners.initial.file import FromFile
 from littlebang.runners.initial.nuclei import Collision
-from littlebang.runners.model import Summary, Task
-from littlebang.runners.observables.catalog import Observable
-from littlebang.runners.observables.tally import Jackknife
+from littlebang.runners.medium import Hypersurface, Medium, Participants, Surface
+from littlebang.runners.model import Array, Summary, fingerprint
+from littlebang.runners.observables import quenched
+from littlebang.runners.observables.moments import Moments
+from littlebang.runners.observables.tally import EVENTS, tally_name
+from littlebang.runners.stage import Context
+
+_SECONDS_PER_PARTON = 0.02
 
 
-class Passage(NamedTuple):
-    parton: str
-    collision: Collision
+def check_probe(pipeline: Pipeline, probe: Probe, collision: Collision) -> None:
+    """Raise `ValueError` unless the stages can give it."""
+    settings = pipeline.settings
+    if not isinstance(settings.hydro, Hydro):
+        raise ValueError("a hard probe needs the built-in hydro, for its temperatures.")
+    if settings.initial.kind not in ("trento", "glauber-saturation"):
+        raise ValueError('a hard probe needs the binary collisions of "trento" or "glauber-saturation".')
+    settings.energy_loss.inspect(collision, pipeline.files)
+    for parton in probe.partons:
+        probe.check(*settings.energy_loss.span(parton, collision, pipeline.files))
 
 
-class Probes(Scheme):
-    count = 1
+class Probes:
+    """Those of some classes of one system. A summary has an entry for each, with a row per hydro event."""
 
-    def events_in(self, collision: Collision) -> float:
-        return np.inf
+    def __init__(self, pipeline: Pipeline, collisions: Sequence[Collision]) -> None:
+        self._pipeline, self._collisions, self._stage = pipeline, collisions, pipeline.settings.energy_loss
+        self._probes = pipeline.probes(collisions)
+        self._partons = list(dict.fromkeys(parton for probe in self._probes for parton in probe.partons))
+        self.seconds = len(self._partons) * (_SECONDS_PER_PARTON + self._stage.rough_seconds(0))
+        self.bytes_per_event = len(self._probes) * 8 * (1 + 2 * len(HARMONICS))
 
-    def check_stages(self) -> None:
-        assert self.settings.energy_loss
-        for collision in self.pipeline.collisions:
-            self.settings.energy_loss.inspect(collision, self.pipeline.files)
-        self.pipeline.check_initial()
+    def __bool__(self) -> bool:
+        return bool(self._probes)
 
-    def check_row(self, row: Observable, collision: Collision) -> None:
-        settings = self.settings
-        if not settings.energy_loss:
-            raise ValueError(f"{row.name} needs [model.energy_loss].")
-        if not isinstance(settings.hydro, Hydro):
-            raise ValueError(f"{row.name} needs the built-in hydro, for its temperatures.")
-        if settings.initial.fluctuates or isinstance(settings.initial, FromFile):
-            raise ValueError(
-                f'{row.name} needs the initial state "glauber-saturation", or "trento" with average.'
-            )
-        assert row.probe
-        settings.energy_loss.check_probe(row.probe, collision, self.pipeline.files)
+    @cached_property
+    def identity(self) -> str:
+        outside = self._pipeline.outside("energy_loss")
+        return fingerprint(outside, self._pipeline.files.by_content(self._stage.model_dump()))
 
-    def tasks(self) -> Iterator[Task]:
-        stage, pipeline = self.settings.energy_loss, self.pipeline
-        assert stage
-        for parton, collision in dict.fromkeys(
-            (row.probe.parton, own) for row, own in pipeline.rows if row.probe
-        ):
-            tables = stage.parton_identity(parton, collision, pipeline.files)
-            yield Task(
-                key=pipeline.key(
-                    collision, "hydro", stage.model_dump(), pipeline.outside("energy_loss"), parton, tables
-                ),
-                label=f"{collision} {parton}",
-                needs=(QUENCHING,),
-                system=collision.name or "",
-                cpu_seconds=0.1 + stage.rough_seconds(0),
-                summary_bytes=1600,
-                spec=Passage(parton, collision),
-            )
+    @cached_property
+    def entries(self) -> tuple[str, ...]:
+        def name(probe: Probe) -> str:
+            files, system = self._pipeline.files, self._collisions[0]
+            tables = [self._stage.parton_identity(parton, system, files) for parton in probe.partons]
+            return f"probe-{fingerprint(self.identity, repr(probe), tables)[:16]}"
 
-    def simulate(self, task: Task, seed: int) -> Summary:
-        (parton, collision), pipeline = task.spec, self.pipeline
-        stage, hydro = self.settings.energy_loss, self.settings.hydro
-        assert stage and isinstance(hydro, Hydro)
-        medium = pipeline.streamed(
-            self.settings.initial.medium(collision, pipeline.eos, hydro.spacing, pipeline.files)
-        )
-        past = history(medium, pipeline.eos, hydro, stage.coldest())
-        return {QUENCHING: stage.quench(past, parton, pipeline.context(collision, seed, task.key))}
+        return tuple(map(name, self._probes))
 
-    def sums(self, done: Done) -> Sums:
-        found = {task.spec: summary[QUENCHING] for task, summary in done}
+    def evolve(
+        self, state: Medium | Participants, context: Context
+    ) -> tuple[Surface | Hypersurface, Summary]:
+        """The surface of one event, and its rows."""
+        pipeline, hydro = self._pipeline, self._pipeline.settings.hydro
+        if not self:
+            return pipeline.surface(state, context), {}
+        assert isinstance(state, Medium) and isinstance(hydro, Hydro) and state.collisions is not None
+        surface, past = with_history(pipeline.streamed(state), pipeline.eos, hydro, self._stage.coldest())
+        found = self._stage.quench(past, self._partons, context)
+        collisions = state.collisions.sum() * state.spacing**2
+        moments = (probe.moments(found) for probe in self._probes)
+        rows = [np.array([[collisions, *own.real, *own.imag]]) for own in moments]
+        return surface, dict(zip(self.entries, rows, strict=True))
 
-        def of_row(row: Observable, collision: Collision) -> Jackknife:
-            assert row.probe
-            ratio, flow = row.probe.means(found[row.probe.parton, collision])
-            return Jackknife.exact({"R_AA": np.array([ratio]), "v2_AA": np.array([flow])})
-
-        return of_row
+    def sums(self, summary: Summary, owners: Array) -> Summary:
+        """What the formulas need, for groups of samples. `owners` are the hydro events of those."""
+        stored, found = dict(zip(self._probes, self.entries, strict=True)), {}
+        for row, collision in self._pipeline.rows:
+            if row.probe and collision in self._collisions:
+                soft = next((one for one in row.bins if isinstance(one, Moments)), None)
+                if soft:
+                    reference = quenched.soft_reference(summary[tally_name(soft)])
+                else:
+                    reference = np.outer(summary.get(EVENTS, 1), np.ones(len(HARMONICS)))
+                hard = summary[stored[row.probe]][owners]
+                found[quenched.entry(row.probe, soft)] = quenched.sums(hard, reference)
+        return found

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 
 from littlebang.runners.events.pipeline import Pipeline
+from littlebang.runners.events.probes import check_probe
 from littlebang.runners.initial.nuclei import Collision
 from littlebang.runners.model import Summary, Task
 from littlebang.runners.observables.catalog import Observable
@@ -49,7 +50,9 @@ class Scheme(ABC):
     def check_row(self, row: Observable, collision: Collision) -> None:
         """Raise `ValueError` if the observable cannot be had."""
         known = [name for name, (entry, _) in GEOMETRY.items() if entry in self.settings.initial.entries]
-        if not row.bins and row.name not in known:
+        if row.probe:
+            check_probe(self.pipeline, row.probe, collision)
+        elif not row.bins and row.name not in known:
             raise ValueError(f"this initial state has no {row.name}. It has {', '.join(known)}.")
         self.pipeline.check_row(row)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from littlebang.runners.events import kept, packing
 from littlebang.runners.events.pipeline import SURFACE_BYTES_PER_HADRON, UNMATCHED
+from littlebang.runners.events.probes import Probes
 from littlebang.runners.events.scheme import Done, Scheme, Sums
 from littlebang.runners.hydro.stage import Hydro
 from littlebang.runners.initial.nuclei import Collision
@@ -27,6 +28,8 @@ class _Block(NamedTuple):
     hadrons_key: str = ""
     """Leaves out the cascade's settings, so that all cascades start from the same hadrons."""
     keep: int = 0
+    hard: bool = False
+    """Whether the task takes the class's probes through the fluid."""
 
 
 class Smooth(Scheme):
@@ -41,7 +44,7 @@ class Smooth(Scheme):
 
     def tasks(self) -> Iterator[Task]:
         for collision in self.pipeline.collisions:
-            if any(own == collision and not row.bins for row, own in self.pipeline.rows):
+            if any(own == collision and not (row.bins or row.probe) for row, own in self.pipeline.rows):
                 yield Task(
                     key=self.pipeline.key(collision, "hydro"),
                     label=f"{collision} initial state".strip(),
@@ -52,6 +55,16 @@ class Smooth(Scheme):
                 )
             if self.pipeline.tallies([collision]):
                 yield from self._blocks(collision)
+            if probes := Probes(self.pipeline, [collision]):
+                yield Task(
+                    key=self.pipeline.key(collision, "hydro", probes.identity),
+                    label=f"{collision} energy loss".strip(),
+                    needs=probes.entries,
+                    system=collision.name or "",
+                    cpu_seconds=0.1 + probes.seconds,
+                    summary_bytes=probes.bytes_per_event,
+                    spec=_Block(collision, hard=True),
+                )
 
     def _surface_key(self, collision: Collision) -> str:
         return self.pipeline.key(collision, "hydro", packing.SURFACES)
@@ -100,6 +113,9 @@ class Smooth(Scheme):
             medium = initial.medium(
                 block.collision, pipeline.eos, self.settings.hydro.wanted_spacing(), pipeline.files
             )
+            if block.hard:
+                context = pipeline.context(block.collision, seed, task.key)
+                return Probes(pipeline, [block.collision]).evolve(medium, context)[1]
             if not (block.groups or task.interim):
                 return geometry.of_profile(
                     medium.entropy(pipeline.eos), initial.participants(block.collision)
@@ -120,12 +136,14 @@ class Smooth(Scheme):
 
     def sums(self, done: Done) -> Sums:
         @cache
-        def of_class(collision: Collision, sampled: bool) -> Jackknife:
+        def of_class(collision: Collision, sampled: bool, hard: bool) -> Jackknife:
             own = [
                 s
                 for task, s in done
-                if task.spec.collision == collision and bool(task.spec.groups) == sampled
+                if (task.spec.collision, bool(task.spec.groups), task.spec.hard) == (collision, sampled, hard)
             ]
+            if hard:
+                return Jackknife.exact(Probes(self.pipeline, [collision]).sums(own[0], np.zeros(1, int)))
             return Jackknife.of_groups(own) if sampled else Jackknife.exact(geometry.powers(own[0]))
 
-        return lambda row, collision: of_class(collision, bool(row.bins))
+        return lambda row, collision: of_class(collision, bool(row.bins), bool(row.probe))

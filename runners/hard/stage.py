@@ -1,9 +1,8 @@
-"""Energy loss as a branch off hydro, and the rows that it serves."""
+"""Energy loss as a branch off hydro."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
-
-import numpy as np
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from littlebang.runners.files import InputFiles
 from littlebang.runners.initial.nuclei import Collision
@@ -11,26 +10,18 @@ from littlebang.runners.medium import History
 from littlebang.runners.model import Array
 from littlebang.runners.stage import Context, Stage
 
-PARTONS = ("charm", "bottom", "gluon", "up", "upbar", "down", "downbar", "strange")
-QUENCHING = "quenching"
-"""The entry of a summary that holds what `EnergyLossStage.quench` gives."""
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(32)
+HARMONICS = (0, 2, 3, 4)
 
 
-@dataclass(frozen=True)
-class Probe:
-    """Partons within a range of pT."""
+class Quenching(NamedTuple):
+    """What a medium does to one kind of parton."""
 
-    parton: str
-    pt: tuple[float, float]
-
-    def means(self, quenching: Array) -> tuple[float, float]:
-        """R_AA and v2 of the bin, in which each pT weighs as its yield does."""
-        grid, spectrum, ratio, flow = quenching.T
-        pt = self.pt[0] + (self.pt[1] - self.pt[0]) * (_NODES + 1) / 2
-        before = _WEIGHTS * pt * np.exp(np.interp(np.log(pt), np.log(grid), np.log(spectrum)))
-        after = before * np.interp(pt, grid, ratio)
-        return after.sum() / before.sum(), after @ np.interp(pt, grid, flow) / after.sum()
+    pt: Array
+    """GeV, rising in equal ratios."""
+    spectrum: Array
+    """d sigma / d pT^2 before the loss."""
+    moments: Array
+    """[harmonic, pt]: the mean of R_AA(phi) exp(i n phi), for each of `HARMONICS`."""
 
 
 class EnergyLossStage(Stage):
@@ -39,12 +30,11 @@ class EnergyLossStage(Stage):
         """The temperature at which the loss ends."""
 
     @abstractmethod
-    def check_probe(self, probe: Probe, collision: Collision, files: InputFiles) -> None:
-        """Raise `ValueError` unless the stage covers these partons."""
+    def span(self, parton: str, collision: Collision, files: InputFiles) -> tuple[float, float]:
+        """The range of pT in which the results hold."""
 
     @abstractmethod
-    def quench(self, history: History, parton: str, context: Context) -> Array:
-        """(n, 4): rising pT, d sigma / d pT^2 before the loss, R_AA, and v2 about x."""
+    def quench(self, history: History, partons: Sequence[str], context: Context) -> dict[str, Quenching]: ...
 
     def parton_identity(self, parton: str, collision: Collision, files: InputFiles) -> list[str]:
         """What the results for one parton depend on beside `identity`."""

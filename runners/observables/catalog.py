@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
 from itertools import combinations
 from typing import Literal, NamedTuple
@@ -10,9 +10,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from littlebang.runners import plugins
-from littlebang.runners.hard.stage import PARTONS, Probe
+from littlebang.runners.hard.probe import Probe
 from littlebang.runners.model import Array, ModelInputError, Provenance, Request
-from littlebang.runners.observables import femtoscopy, flow_pca, formulas
+from littlebang.runners.observables import femtoscopy, flow_pca, formulas, quenched
 from littlebang.runners.observables.correlators import Correlator, Leg
 from littlebang.runners.observables.cuts import Cuts, window
 from littlebang.runners.observables.femtoscopy import Correlation, Femtoscopy
@@ -36,6 +36,8 @@ class Method(NamedTuple):
     femtoscopy: Femtoscopy = Femtoscopy()
     mixed: bool = False
     """See `Correlator`."""
+    probes: Literal["smooth", "lumpy"] | None = None
+    """The kind of media that hard partons cross, if there are any."""
 
 
 def _moments(cuts: Cuts, method: Method) -> Tallies:
@@ -99,8 +101,6 @@ class Kind:
     """With fewer hydro events in a class, neither the value nor its error means much."""
     divisors: tuple[int, ...] = ()
     """The tallies whose cumulants it is divided by."""
-    hard: bool = False
-    """Whether it is of partons that lose energy, and so has no tallies."""
 
 
 def _radius(column: int) -> Kind:
@@ -157,8 +157,9 @@ def _geometric(entry: str, power: int) -> Kind:
 
 
 KINDS |= {name: _geometric(*definition) for name, definition in GEOMETRY.items()}
-KINDS |= {name: Kind(partial(formulas.entry, name), hard=True) for name in ("R_AA", "v2_AA")}
+KINDS["R_AA"] = Kind(quenched.suppression)
 _NAMES = {name.lower(): name for name in KINDS}
+_HARD_FLOWS = {f"v{n}{method}": n for n in HARMONICS for method in ("", "{2}", "{SP}")}
 
 
 @cache
@@ -183,7 +184,10 @@ def rooted(value: float, error: float, root: int) -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class Observable:
-    """One row of the data table. An observable of the initial state or of a `probe` has no bins."""
+    """One row of the data table. One of the initial state has no bins.
+
+    Nor has one of a `probe`, unless it is measured against soft hadrons.
+    """
 
     name: str
     place: str
@@ -192,11 +196,15 @@ class Observable:
 
     @property
     def kind(self) -> Kind:
-        return _kind(self.name)
+        if not (self.probe and (n := _HARD_FLOWS.get(self.name))):
+            return _kind(self.name)
+        if self.bins:
+            return Kind(partial(quenched.scalar_product, n), least_events=4, divisors=(0,))
+        return Kind(partial(quenched.plane_flow, n))
 
     def before_root(self, sums: Jackknife) -> tuple[float, float]:
         with np.errstate(divide="ignore", invalid="ignore"):
-            values = self.kind.formula(sums, self.bins)
+            values = self.kind.formula(sums, (*self.bins, self.probe) if self.probe else self.bins)
             values = np.where(np.isfinite(values), values, np.nan)
             return float(values[0]), sums.error(values)
 
@@ -220,15 +228,15 @@ def _name(text: str) -> str:
     return names[spelt]
 
 
-def _probe(request: Request, name: str) -> Probe:
-    parton, pt = (request.species or "").strip().lower(), window(request, "pt")
-    if parton not in PARTONS:
-        raise ValueError(
-            f"{name} is for partons, not for {request.species or 'charged'!r}. {suggest(parton, PARTONS)}"
-        )
-    if not pt or not np.isfinite(pt[1]):
-        raise ValueError(f"{name} needs pt_min and pt_max, in GeV.")
-    return Probe(parton, pt)
+def _hard(request: Request, name: str, species: str, method: Method) -> Observable:
+    pt = window(request, "pt")
+    if request.pt_edges or not pt or not np.isfinite(pt[1]):
+        raise ValueError(f"{name} of {species} needs pt_min and pt_max, in GeV, and no pt_edges.")
+    bins: Tallies = ()
+    if method.probes == "lumpy" and name.endswith("}"):
+        soft = Cuts.of(replace(request, species=None), "charged", "y").reference()
+        bins = _correlator(soft, soft, (_HARD_FLOWS[name],), method), *_moments(soft, method)
+    return Observable(name, request.place, bins, Probe(species, pt))
 
 
 def _tallies(request: Request, name: str, method: Method) -> Tallies:
@@ -257,8 +265,14 @@ def resolve(request: Request, method: Method) -> Observable:
     """Raises `ModelInputError` if the row asks for something that cannot be computed."""
     try:
         name = _name(request.observable)
-        if _kind(name).hard:
-            return Observable(name, request.place, probe=_probe(request, name))
-        return Observable(name, request.place, () if name in GEOMETRY else _tallies(request, name, method))
+        if (
+            method.probes
+            and (name == "R_AA" or name in _HARD_FLOWS)
+            and (own := quenched.species(request, name))
+        ):
+            return _hard(request, name, own, method)
+        return Observable(
+            name, request.place, () if name in (*GEOMETRY, "R_AA") else _tallies(request, name, method)
+        )
     except ValueError as cause:
         raise ModelInputError(f"{request.place}: {cause}") from None

@@ -78,7 +78,7 @@ class Jackknife:
     @classmethod
     def exact(cls, summary: Summary) -> "Jackknife":
         """For one event's entries, which have no error."""
-        return cls(lambda name: np.ones(3) if name == EVENTS else summary[name].repeat(3), np.ones(2))
+        return cls(lambda name: np.ones(3) if name == EVENTS else summary[name].repeat(3, 0), np.ones(2))
 
     @cached_property
     def narrow(self) -> list["Jackknife"]:

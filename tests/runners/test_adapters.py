@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from chains import chain, keys, simulate
 from cooper_frye import ideal_integrals
+from media import fireball
 from references import chain_table, hydro_event, results
 from scipy.spatial import KDTree
 
@@ -19,7 +20,7 @@ from littlebang.runners.formats.grids import text_rows
 from littlebang.runners.formats.particle_files import read_particles
 from littlebang.runners.hadrons.codes import quantum_numbers
 from littlebang.runners.initial.nuclei import Collision, System
-from littlebang.runners.medium import History, Medium, Participants
+from littlebang.runners.medium import Medium, Participants
 from littlebang.runners.model import ModelInputError, SimulationError, run_tasks
 from littlebang.runners.programs.run import running
 from littlebang.runners.stage import Context
@@ -219,21 +220,13 @@ def test_vhlle_may_not_ignore_a_key_or_leave_holes():
 @needs("DREENAA")
 def test_dreena_repeats_its_benchmark(reference):
     folder = reference / "hybrid/dreena/benchmark"
-    times, axis = np.arange(1, 12, 0.2), np.arange(-16, 16.1, 0.5)
-    tau, y, x = np.meshgrid(times, axis, axis, indexing="ij")
-    rx2, ry2 = 2.0**2 + 0.45**2 * (tau - 1) ** 2, 2.8**2 + 0.35**2 * (tau - 1) ** 2
-    cubed = 2.0 * 2.8 / (tau * np.sqrt(rx2 * ry2)) * np.exp(-(x**2) / (2 * rx2) - y**2 / (2 * ry2))
-    density = np.exp(-(x[0] ** 2) / (2 * 1.6**2) - y[0] ** 2 / (2 * 2.2**2))
-    past = History(times=times, axis=axis, temperature=0.36 * np.cbrt(cubed), collisions=density)
     stage = DreenaA(tables=tables("LITTLEBANG_DREENA_TABLES"), points=16, angles=12)
     context = Context(InputFiles(folder), None, Collision("PbPb", System(**LEAD["PbPb"])))
-    found = stage.quench(past, "charm", context)
-    wanted = np.loadtxt(
-        folder / "raa_v2.csv", delimiter=",", skiprows=1, usecols=(1, 2, 3), max_rows=len(found)
-    )
-    assert len(text_rows(next(folder.glob("Charm*")))) == 12 * len(found)
-    np.testing.assert_allclose(found[:, 2], wanted[:, 1], rtol=0.02)
-    np.testing.assert_allclose(found[:, 3], wanted[:, 2], atol=0.002)
+    pt, _, moments = stage.quench(fireball(step=0.5), ["charm"], context)["charm"]
+    wanted = np.loadtxt(folder / "raa_v2.csv", delimiter=",", skiprows=1, usecols=(1, 2, 3), max_rows=30)
+    ratio, flow = (np.interp(wanted[:, 0], pt, own.real) for own in moments[:2])
+    np.testing.assert_allclose(ratio, wanted[:, 1], rtol=0.02)
+    np.testing.assert_allclose(flow / ratio, wanted[:, 2], atol=0.002)
 
 
 @needs("DREENAA")
@@ -241,7 +234,7 @@ def test_central_collisions_quench_more():
     classes = ({"cent_min": 0, "cent_max": 10}, {"cent_min": 30, "cent_max": 50})
     rows = [
         {"observable": name, "species": "charm", "pt_min": 10, "pt_max": 20, **own}
-        for name in ("R_AA", "v2_AA")
+        for name in ("R_AA", "v2")
         for own in classes
     ]
     loss = {"kind": "dreena-a", "tables": tables("LITTLEBANG_DREENA_TABLES"), "points": 10, "angles": 8}
@@ -249,7 +242,7 @@ def test_central_collisions_quench_more():
     central, peripheral, round_flow, flow = simulate(model).values
     assert 0.1 < central < peripheral - 0.1 < 0.8
     assert flow > round_flow and flow > 0.02
-    with pytest.raises(ModelInputError, match="line 2: DREENA-A gives charm partons from 5 to 150"):
+    with pytest.raises(ModelInputError, match=r"line 2: .* gives charm from 5 to 150"):
         chain(
             [rows[0] | {"pt_max": 200}],
             systems=LEAD,

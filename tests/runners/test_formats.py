@@ -275,7 +275,8 @@ def test_dreenas_distributions_give_its_published_means(reference):
         ("benchmark", "raa_v2.csv"),
         ("authors_results", "raa_v2_Charm_PbPb5020_30-40_xB0.6.csv"),
     ):
-        found = read_distribution(next((reference / "hybrid/dreena" / folder).glob("Charm*_dist.dat")))
+        pt, moments = read_distribution(next((reference / "hybrid/dreena" / folder).glob("Charm*_dist.dat")))
+        found = np.column_stack([pt, moments[0], moments[1] / moments[0]]).real
         wanted = np.loadtxt(
             reference / "hybrid/dreena" / folder / table,
             delimiter=",",
