@@ -25,7 +25,9 @@ def light(code: int, a: dict, b: dict, t: np.ndarray, u: np.ndarray) -> np.ndarr
         gluons = 4.5 * (3 - t * u - u / t**2 - t / u**2)
         return a[21] * (b[21] * gluons + 2 * quarks * compton) + pairs * 64 / 9 * fusion
     scattered = 2 * b[21] * compton + 8 / 9 * quarks * t_channel
-    scattered += b[code] * (4 / 9 * (u_channel - t_channel) - 8 / 27 / (u * t)) - b[-code] * 16 / 27 * u**2 / t
+    scattered += (
+        b[code] * (4 / 9 * (u_channel - t_channel) - 8 / 27 / (u * t)) - b[-code] * 16 / 27 * u**2 / t
+    )
     return a[code] * scattered + a[21] * b[21] * fusion + pairs * 4 / 9 * s_channel
 
 
@@ -35,15 +37,21 @@ def heavy(rho: np.ndarray, a: dict, b: dict, t: np.ndarray, u: np.ndarray) -> np
     return a[21] * b[21] * fusion + sum(a[q] * b[-q] for q in QUARKS) * 4 / 9 * (t**2 + u**2 + rho / 2)
 
 
-def cross_section(parton: str, pt: float, energy: float, density: Callable[[int, float, float], float]) -> float:
+def cross_section(
+    parton: str, pt: float, energy: float, density: Callable[[int, float, float], float]
+) -> float:
     """d sigma / d pT^2 dy in mb/GeV^2, at the scale mT."""
     mass = np.hypot(pt, HEAVY.get(parton, 0))
     nodes, weights = np.polynomial.legendre.leggauss(48)
     recoil = np.exp((reach := np.log(energy / mass - 1)) * nodes)
     xs = mass / energy * (1 + recoil), mass / energy * (1 + 1 / recoil)
-    a, b = ({code: np.array([density(code, x, mass**2) for x in own]) for code in (21, *QUARKS)} for own in xs)
+    a, b = (
+        {code: np.array([density(code, x, mass**2) for x in own]) for code in (21, *QUARKS)} for own in xs
+    )
     s, t, u = xs[0] * xs[1] * energy**2, -1 / (1 + 1 / recoil), -1 / (1 + recoil)
-    found = heavy(4 * HEAVY[parton] ** 2 / s, a, b, t, u) if parton in HEAVY else light(LIGHT[parton], a, b, t, u)
+    found = (
+        heavy(4 * HEAVY[parton] ** 2 / s, a, b, t, u) if parton in HEAVY else light(LIGHT[parton], a, b, t, u)
+    )
     coupling = 1 / (1 / 0.130 + 23 / (6 * np.pi) * np.log(mass / 91.19))
     return MILLIBARN_GEV2 * np.pi * coupling**2 * reach * weights @ (found / s**2)
 

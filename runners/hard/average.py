@@ -52,5 +52,5 @@ def average(paths: Paths, table: Table, convolutions: Sequence[Convolution]) -> 
     for own in convolutions:
         ratios = np.exp(terms @ (solver @ np.log(own.ratios(chances, collisions))))
         by_angle = (paths.weights @ ratios.reshape(len(paths.weights), -1)).reshape(len(ANGLES), -1)
-        found.append(Quenching(own.pt, own.spectrum(own.pt), waves @ by_angle))
+        found.append(Quenching(own.pt, own.before, waves @ by_angle))
     return found

@@ -28,9 +28,12 @@ class Convolution:
 
     def __init__(self, spectrum: Spectrum, temperature: float, *, conserving: bool, heavy: bool) -> None:
         top = min(spectrum.end, MOMENTA[-1])
-        self.spectrum, self._temperature, self._conserving = spectrum, temperature, conserving
+        self._temperature, self._conserving = temperature, conserving
         self.pt = np.geomspace(LOWEST, 0.8 * top, 32)
+        self.before = spectrum(self.pt)
         self._nodes = np.linspace(np.log(SOFTEST), np.log(0.95 * top), 64)
+        fine = np.linspace(*self._nodes[[0, -1]], 2048)
+        self._logarithms = fine, spectrum.logarithm(np.exp(fine))
         after = np.exp(self._nodes)[:, None]
         before = after / (1 - LOSSES)
         weights = spectrum(before) / spectrum(after) / (1 - LOSSES) ** (1 + conserving) * (before <= top)
@@ -60,4 +63,5 @@ class Convolution:
             found *= np.sqrt(mean / own) * np.exp(
                 (_DEVIATES**2 - (loss - own) ** 2 / (2 * self._temperature * own)) / 2
             )
-        return (found * self.spectrum(before) / self.spectrum(pt)) @ _CHANCES / _CHANCES.sum()
+        found *= np.exp(np.interp(np.log(before), *self._logarithms)) / self.before[:, None]
+        return found @ _CHANCES / _CHANCES.sum()

@@ -13,8 +13,10 @@ from littlebang.runners.model import Array, SimulationError
 ANGLES = 2 * np.pi * (np.arange(16) + 0.5) / 16
 STEP = 0.1
 """fm."""
-_STARTS_APART, _FEW_COLLISIONS = 0.6, 1e-4
-"""fm, and the share of the peak below which a start is left out."""
+_STARTS_APART = {True: 0.6, False: 0.3}
+"""fm, by whether paths are whole. If not, the suppression jumps at the medium's edge."""
+_FEW_COLLISIONS = 1e-4
+"""The share of the peak below which a start is left out."""
 _FIRST_TIME, _TIME_STEP = np.log(TIMES[0]), np.log(TIMES[1] / TIMES[0])
 _COLDEST, _TEMPERATURE_STEP = np.log(TEMPERATURES[0]), np.log(TEMPERATURES[1] / TEMPERATURES[0])
 
@@ -90,8 +92,8 @@ def _check(history: History, coldest: float) -> None:
 def trace(history: History, coldest: float, *, whole: bool = True) -> Paths:
     """Unless it is `whole`, a path ends with the last step before it first meets cold matter."""
     _check(history, coldest)
-    axis, half = history.axis, int(history.axis[-1] / _STARTS_APART) + 2
-    lattice = _STARTS_APART * np.arange(-half, half + 1)
+    axis, half = history.axis, int(history.axis[-1] / _STARTS_APART[whole]) + 2
+    lattice = _STARTS_APART[whole] * np.arange(-half, half + 1)
     # These weights interpolate the suppression between the starts, so the collisions keep their lumps.
     sharing = basis(lattice, axis)
     weights = sharing.T @ history.collisions @ sharing
