@@ -56,7 +56,7 @@ class Plan:
             campaign.settings.model,
             campaign.settings.systems,
             sorted(campaign.parameters),
-            [task_key(campaign, task) for task in self.design.tasks],
+            [(task_key(campaign, task), task.needs) for task in self.design.tasks],
             journal.tasks.lost_blocks,
         )
         self.keys = _hash_rows(rows, salt)

@@ -32,7 +32,7 @@ class Convolution:
         self.pt = np.geomspace(LOWEST, 0.8 * top, 32)
         self.before = spectrum(self.pt)
         self._nodes = np.linspace(np.log(SOFTEST), np.log(0.95 * top), 64)
-        fine = np.linspace(*self._nodes[[0, -1]], 2048)
+        fine = np.linspace(self._nodes[0], self._nodes[-1], 2048)
         self._logarithms = fine, spectrum.logarithm(np.exp(fine))
         after = np.exp(self._nodes)[:, None]
         before = after / (1 - LOSSES)

@@ -24,7 +24,7 @@ class Probe:
 
     def check(self, lowest: float, highest: float) -> None:
         """Raise `ValueError` unless partons within this range of pT are enough."""
-        highest /= 1 if self.species in PARTONS else 2 if len(self.partons) == 1 else 3
+        highest /= 1 if self.species in PARTONS else 1.25 if len(self.partons) == 1 else 4
         if not lowest <= self.pt[0] < self.pt[1] <= highest:
             raise ValueError(
                 f"the row spans {self.pt[0]:g} to {self.pt[1]:g} GeV, but [model.energy_loss] gives "

@@ -45,7 +45,7 @@ def fitted(parton: str, energy: float) -> Spectrum:
     """Of p+p at leading order, in mb/GeV^2 per unit of rapidity, at y = 0."""
     table = read_table(Path(__file__).with_name("spectra.csv"), required=["parton"])
     coefficients = table.matrix(table.columns[1:])[table.texts("parton").index(parton)]
-    return Spectrum(partial(_fit, parton, energy, coefficients), energy / 2, 0.375 * energy)
+    return Spectrum(partial(_fit, parton, energy, coefficients), energy / 2, 0.4 * energy)
 
 
 def _fit(parton: str, energy: float, coefficients: Array, pt: Array) -> Array:
@@ -72,5 +72,5 @@ def read_spectra(path: Path) -> dict[str, Spectrum]:
         if len(own) < 8 or own[0] > SOFTEST:
             raise ModelInputError(f"{path}: {parton} needs at least 8 values, from {SOFTEST:g} GeV or below.")
         curve = PchipInterpolator(np.log(own), np.log(values))
-        found[parton] = Spectrum(partial(_between, curve), own[-1], own[-1] / 2)
+        found[parton] = Spectrum(partial(_between, curve), own[-1], own[-1] / 4)
     return found

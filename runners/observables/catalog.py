@@ -159,6 +159,7 @@ def _geometric(entry: str, power: int) -> Kind:
 KINDS |= {name: _geometric(*definition) for name, definition in GEOMETRY.items()}
 KINDS["R_AA"] = Kind(quenched.suppression)
 _NAMES = {name.lower(): name for name in KINDS}
+_SOFT_FLOWS = re.compile(r"(v|c|N?SC)\d")
 _HARD_FLOWS = {f"v{n}{method}": n for n in HARMONICS for method in ("", "{2}", "{SP}")}
 
 
@@ -232,6 +233,9 @@ def _hard(request: Request, name: str, species: str, method: Method) -> Observab
     pt = window(request, "pt")
     if request.pt_edges or not pt or not np.isfinite(pt[1]):
         raise ValueError(f"{name} of {species} needs pt_min and pt_max, in GeV, and no pt_edges.")
+    for axis in ("y", "eta"):
+        if (own := window(request, axis)) and not own[0] <= 0 <= own[1]:
+            raise ValueError(f"hard probes are at midrapidity, but {axis} is from {own[0]:g} to {own[1]:g}.")
     bins: Tallies = ()
     if method.probes == "lumpy" and name.endswith("}"):
         soft = Cuts.of(replace(request, species=None), "charged", "y").reference()
@@ -271,6 +275,11 @@ def resolve(request: Request, method: Method) -> Observable:
             and (own := quenched.species(request, name))
         ):
             return _hard(request, name, own, method)
+        if method.probes and _SOFT_FLOWS.match(name) and (request.pt_min or 0) >= quenched.HARD_FROM:
+            raise ValueError(
+                f"the fluid emits too few hadrons above {quenched.HARD_FROM:g} GeV for {name}. Hard probes "
+                "have R_AA, and v2, v2{2} and v2{SP} up to the fourth harmonic."
+            )
         return Observable(
             name, request.place, () if name in (*GEOMETRY, "R_AA") else _tallies(request, name, method)
         )

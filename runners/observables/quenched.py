@@ -15,7 +15,8 @@ from littlebang.runners.observables.tally import Jackknife, tally_name
 
 HARD_FROM = 8.0
 """GeV. Light hadrons from here up are fragments of partons, and not of the fluid."""
-_MESON = re.compile(r"(d\*|d|b)(0|\+|-|\+-)?(bar)?")
+_MESONS = re.compile(r"(d\*?|b)(0|0bar|\+-?|-)(\s*\+\s*\1(0|0bar|\+|-))*", re.IGNORECASE)
+"""They need a charge, since d and b are also quarks."""
 _LIGHT = {"charged": "charged", "pi+ + pi-": "pion", "pi0": "pion", "K+ + K-": "kaon", "p + pbar": "proton"}
 
 
@@ -24,12 +25,13 @@ def species(request: Request, name: str) -> str | None:
     text = (request.species or "charged").strip()
     if text.lower() in PARTONS:
         return text.lower()
-    mesons = {(found := _MESON.fullmatch(part.strip().lower())) and found[1] for part in text.split(" + ")}
-    if len(mesons) == 1 and (meson := mesons.pop()):
-        return meson.upper()
+    if mesons := _MESONS.fullmatch(text):
+        return mesons[1].upper()
     if name != "R_AA" and (request.pt_min or 0) < HARD_FROM:
         return None
-    known = "It can be " + ", ".join(f"'{each}'" for each in (*_LIGHT, "D0", "D+", "D*+", "B+", *PARTONS))
+    known = "It can be " + ", ".join(
+        f"'{each}'" for each in (*_LIGHT, "D0 + D0bar", "D+", "D*+", "B+", *PARTONS)
+    )
     try:
         codes = parse_species(text)
     except ValueError:

@@ -108,3 +108,24 @@ def test_the_lead_example_fits_68_observables_twice(tmp_path):
     assert [campaign.rows_used(name).sum() for name in ("identified", "charged")] == [68, 52]
     assert campaign.functions["eta_over_s"].parameters == {"etas_min", "etas_slope"}
     assert not campaign.model.shortfalls(campaign.middle)
+
+
+def test_other_spectra_give_other_hard_rows(copper):
+    copper.edit(
+        "events = 48", 'events = 4\ncentrality = "entropy"\nenergy_loss = { spectra = "spectra.csv" }'
+    )
+    (copper.folder / "data.csv").write_text(
+        "observable,species,cent_min,cent_max,pt_min,pt_max,value,error\nR_AA,charm,0,20,10,20,0.5,0.1\n"
+    )
+    found = []
+    for power in (5, 7):
+        lines = [f"{pt},{pt**-power}" for pt in np.geomspace(1, 300, 30)]
+        (copper.folder / "spectra.csv").write_text("\n".join(["pT,charm", *lines]))
+        found.append(copper.simulate()["outputs"].values)
+    assert np.all(found[1] < found[0] - 0.05)
+
+
+def test_the_joint_example_predicts_its_hard_rows_or_fits_them(tmp_path):
+    campaign = load_campaign(api.init("joint-soft-hard", tmp_path))
+    assert [campaign.rows_used(name).sum() for name in ("soft", "joint")] == [28, 143]
+    assert sum(task.label.endswith("energy loss") for task in campaign.model.tasks(campaign.middle)) == 5

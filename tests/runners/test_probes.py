@@ -5,6 +5,8 @@ import pytest
 from chains import chain, keys, simulate
 from media import write_spectra
 
+from littlebang.runners.hard.fragmentation import PARTONS
+from littlebang.runners.hard.spectra import fitted
 from littlebang.runners.hydro import history, stage
 from littlebang.runners.model import ModelInputError
 
@@ -75,6 +77,20 @@ def test_hard_rows_alone_sample_no_hadrons():
     assert 0.2 < simulate(chain([row(species="charm")], events=4, **LUMPY)).values[0] < 0.8
 
 
+@pytest.mark.parametrize("end", [120, 450])
+def test_a_table_that_ends_serves_up_to_its_limit(tmp_path, end):
+    pt, header = np.geomspace(1, end, 60), ",".join(["pT", *PARTONS])
+    columns = [pt, *(fitted(parton, 5020)(pt) for parton in PARTONS)]
+    np.savetxt(tmp_path / "own.csv", np.transpose(columns), delimiter=",", header=header, comments="")
+    limits = {"gluon": end / 4, "D0": end / 5, "charged": end / 16}
+    rows = [row(species=name, pt=(0.9 * top, 0.999 * top), cent=(0, 10)) for name, top in limits.items()]
+    whole, cut = (
+        simulate(chain(rows, tmp_path, **AVERAGED, energy_loss=own)).values
+        for own in ({}, {"spectra": "own.csv"})
+    )
+    np.testing.assert_allclose(cut, whole, rtol=0.01)
+
+
 def test_own_spectra_count_by_their_content(tmp_path):
     def model(end):
         table = {"spectra": write_spectra(tmp_path, end)}
@@ -82,7 +98,7 @@ def test_own_spectra_count_by_their_content(tmp_path):
 
     assert keys(model(500)) == keys(model(500)) != keys(model(400))
     assert 0.2 < simulate(model(500)).values[0] < 0.8
-    with pytest.raises(ModelInputError, match=r"line 2: .* gives charm from 5 to 15 GeV"):
+    with pytest.raises(ModelInputError, match=r"line 2: .* gives charm from 5 to 7.5 GeV"):
         model(30).check({})
     with pytest.raises(ModelInputError, match=r"spectra.csv: has no column 'upbar'"):
         chain([row()], tmp_path, **AVERAGED, energy_loss={"spectra": write_spectra(tmp_path)}).check({})
@@ -91,9 +107,12 @@ def test_own_spectra_count_by_their_content(tmp_path):
 @pytest.mark.parametrize(
     ("bad", "message"),
     [
-        (row(pt=(2, 4)), "spans 2 to 4 GeV, but .* gives charged from 5 to 627"),
-        (row(species="D0", pt=(500, 1000)), "gives D from 5 to 941"),
+        (row(pt=(2, 4)), "spans 2 to 4 GeV, but .* gives charged from 5 to 502"),
+        (row(species="D0", pt=(500, 2000)), "gives D from 5 to 1606"),
         (row(species="Lambda"), "species of a hard probe is 'Lambda'"),
+        (row(species="d"), "species of a hard probe is 'd'"),
+        (row("v2{4}"), "too few hadrons above 8 GeV for v2"),
+        (row() | {"y_min": 3, "y_max": 4}, "at midrapidity, but y is from 3 to 4"),
         (row(pt=(10, None)), "needs pt_min and pt_max"),
     ],
 )
