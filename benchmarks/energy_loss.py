@@ -22,7 +22,9 @@ from littlebang.runners.model import run_tasks
 from littlebang.runners.stage import Context
 
 sys.path.append(str(Path(__file__).parents[1] / "tests/runners"))
+from chains import chain
 from media import SPECTRA, fireball, write_spectra
+from test_probes import LEAD, row
 
 
 def timed(name: str, work: Callable[[], object], warm: bool = True) -> None:
@@ -50,6 +52,10 @@ def main(folder: Path) -> None:
     hard = [task for task in model.tasks(point) if task.label.endswith("energy loss")]
     timed("a point", partial(run_tasks, model, point, 1))
     timed("its hard rows, with their hydro", partial(run_tasks, model, point, 1, hard))
+    for species in (["D0"], ["D0", "charged"]):
+        rows = [row(species=name, pt=(low, low + 5)) for name in species for low in range(10, 110, 5)]
+        lumpy = chain(rows, systems=LEAD, initial={"kind": "trento"}, events=20, centrality="entropy")
+        timed(f"20 events with their hydro, {species}", partial(run_tasks, lumpy, {}, 1))
 
 
 if __name__ == "__main__":
