@@ -1,5 +1,6 @@
 """The cascade as a stage of the chain: its kinds and their settings."""
 
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from typing import ClassVar, Literal
 
@@ -17,25 +18,30 @@ VERSION = 1
 
 
 class CascadeStage(Stage):
-    """A kind has `run`, or else its own `finals`."""
-
     cyclic: ClassVar[bool] = False
     """Whether it takes events that are cyclic in rapidity."""
 
-    def run(self, particles: Particles, rng: np.random.Generator) -> Particles:
-        """The final hadrons of each event."""
-        raise NotImplementedError
-
+    @abstractmethod
     def finals(self, groups: Iterable[Particles], context: Context) -> Iterator[Particles]:
-        """`run` for all the groups of events of a task."""
-        return (self.run(particles, context.rng) for particles in groups)
+        """The final hadrons of each group of events of a task."""
 
     def decaying(self) -> frozenset[Force]:
         """The forces whose decays are sure to happen."""
         return frozenset()
 
 
-class Decaying(CascadeStage):
+class GroupCascade(CascadeStage):
+    """One that takes a group of events at a time."""
+
+    @abstractmethod
+    def run(self, particles: Particles, rng: np.random.Generator) -> Particles:
+        """The final hadrons of each event."""
+
+    def finals(self, groups: Iterable[Particles], context: Context) -> Iterator[Particles]:
+        return (self.run(particles, context.rng) for particles in groups)
+
+
+class Decaying(GroupCascade):
     cyclic = True
 
     electromagnetic_decays: bool = True
@@ -90,7 +96,7 @@ class Decays(Decaying):
         return BuiltinCascade(cross_section_scale=0, **self.model_dump(exclude={"kind"})).run(particles, rng)
 
 
-class NoCascade(CascadeStage):
+class NoCascade(GroupCascade):
     """The thermal hadrons as they are."""
 
     cyclic = True

@@ -34,12 +34,12 @@ cascade = { kind = "decays" }
 PLUGIN = """\
 from typing import Literal
 import numpy as np
-from littlebang.runners.cascade.stage import CascadeStage
+from littlebang.runners.cascade.stage import GroupCascade
 from littlebang.runners.observables.catalog import Kind
 from littlebang.runners.observables.moments import INVERSE_PT, WEIGHT
 from dataclasses import replace
 
-class Boost(CascadeStage):
+class Boost(GroupCascade):
     cyclic = True
     factor: float = 1.0
 
