@@ -17,12 +17,12 @@ from littlebang.runners.events.stratified import Stratified
 from littlebang.runners.events.survey import Survey
 from littlebang.runners.files import InputFiles
 from littlebang.runners.formulas import Function
+from littlebang.runners.hydro.fireball import Fireball
 from littlebang.runners.hydro.stage import PlanarHydro
 from littlebang.runners.hydro.transport import Transport
 from littlebang.runners.initial.base import PooledState
-from littlebang.runners.initial.file import FromFile
+from littlebang.runners.initial.colliding import Surveyed
 from littlebang.runners.initial.nuclei import Collision
-from littlebang.runners.initial.trento import Trento
 from littlebang.runners.jit import compile_lock
 from littlebang.runners.model import Estimate, ModelInputError, Parameters, Provenance, Request, Summary, Task
 from littlebang.runners.observables.catalog import Method, provenance, resolve
@@ -31,7 +31,7 @@ from littlebang.runners.observables.femtoscopy import Correlation
 from littlebang.runners.observables.flow_pca import Azimuthal
 from littlebang.runners.observables.moments import Moments, TransverseEnergy
 from littlebang.runners.settings import find_placeholders, substitute
-from littlebang.runners.stages import MAX_HYDRO_EVENTS, ChainSettings, read_chain
+from littlebang.runners.stages import MAX_HYDRO_EVENTS, ChainSettings, read_chain, stage_classes
 from littlebang.runners.systems import Systems
 
 _EXERCISES = {
@@ -47,13 +47,13 @@ _EXERCISES = {
 
 def _scheme(pipeline: Pipeline) -> Scheme:
     initial = pipeline.settings.initial
-    if not (isinstance(initial, Trento | PooledState) and initial.fluctuates):
+    if not (isinstance(initial, Surveyed | PooledState) and initial.fluctuates):
         return Smooth(pipeline)
     if not (pipeline.tallies(pipeline.collisions) or pipeline.probes(pipeline.collisions)):
         return Survey(pipeline, initial)
     if (pipeline.settings.events or 0) > MAX_HYDRO_EVENTS:
         raise ModelInputError(f"model.events: the limit is {MAX_HYDRO_EVENTS:,} hydro events.")
-    return Stratified(pipeline, initial) if isinstance(initial, Trento) else Pooled(pipeline, initial)
+    return Stratified(pipeline, initial) if isinstance(initial, Surveyed) else Pooled(pipeline, initial)
 
 
 class ChainModel:
@@ -93,7 +93,7 @@ class ChainModel:
                 (resolve(self._requests[index], method), own) for index, own in self._rows[system].items()
             ]
             for row, collision in rows:
-                if collision.centrality is None and not isinstance(settings.initial, FromFile):
+                if collision.centrality is None and not settings.initial.single:
                     raise ModelInputError(
                         f"{row.place}: cent_min and cent_max are missing. Give the centrality in percent."
                     )
@@ -122,17 +122,14 @@ class ChainModel:
             self._settings(parameters, next(iter(self._rows))).hydro,
             tables[0].get("hydro", {}),
         )
+        coldest = hydro.switch_temperature if isinstance(hydro, PlanarHydro) else 0.1
         for key, name, label in (("shear", "eta_over_s", r"$\eta/s$"), ("bulk", "zeta_over_s", r"$\zeta/s$")):
             shared = all(table.get("hydro", {}).get(key) == given.get(key) for table in tables)
-            if (
-                isinstance(hydro, Transport)
-                and isinstance(hydro, PlanarHydro)
-                and shared
-                and (own := find_placeholders(given.get(key), key))
-            ):
+            if isinstance(hydro, Transport) and shared and (own := find_placeholders(given.get(key), key)):
                 rest = [table | {"hydro": table["hydro"] | {key: None}} for table in tables]
-                function = getattr(hydro, key).function(given[key], hydro.switch_temperature, label)
-                keep = sorted(own.keys() & find_placeholders(rest, "model").keys())
+                function = getattr(hydro, key).function(given[key], coldest, label)
+                elsewhere = own if "mu_B" in getattr(hydro, key).formula.names else find_placeholders(rest, "model")
+                keep = sorted(own.keys() & elsewhere.keys())
                 found[name] = function.model_copy(update={"keep": keep})
         return found
 
@@ -146,10 +143,7 @@ class ChainModel:
             pipeline, initial = scheme.pipeline, scheme.settings.initial
             for row, collision in pipeline.rows:
                 try:
-                    if (
-                        isinstance(initial, FromFile)
-                        and files.setdefault(initial.path, collision) != collision
-                    ):
+                    if initial.single and files.setdefault(initial.single, collision) != collision:
                         raise ValueError(
                             "the system or centrality is not the first row's, but the initial state is "
                             "one file."
@@ -209,6 +203,10 @@ def _small_model(table: Mapping[str, Any], requests: Sequence[Request]) -> Chain
     small["nonflow"] = table.get("nonflow") is not False
     if table.get("initial", {}).get("kind") == "trento":
         small |= {"hadrons": 0, "centrality": "entropy", "initial": {"kind": "trento"}}
+    if stage_classes(table).get("hydro") is Fireball:
+        small |= {"hadrons": 0, "centrality": "entropy", "initial": {"kind": "participants"}, "hydro": {}}
+    if table.get("particlization", {}).get("method") == "grad":
+        small["particlization"] = {"method": "grad"}
     if (kind := table.get("cascade", {}).get("kind")) in ("decays", "none"):
         small["cascade"] = {"kind": kind}
     kinds = {

@@ -14,6 +14,11 @@ def along_z(vectors: Array, rapidity: Array) -> Array:
     return np.stack(np.broadcast_arrays(cosh * t + sinh * z, x, y, sinh * t + cosh * z), axis=-1)
 
 
+def boosted_stress(stress: Array, rapidity: Array) -> Array:
+    """`along_z` for tensors (n, 4, 4)."""
+    return along_z(along_z(stress, rapidity[:, None]).mT, rapidity[:, None])
+
+
 def four_velocity(velocity: Array) -> Array:
     """(n, 4), from the spatial components (n, 3)."""
     return np.column_stack([np.sqrt(1 + np.sum(velocity**2, axis=1)), velocity])

@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from littlebang.runners.lorentz import four_velocity, moving_stress
+from littlebang.runners.lorentz import along_z, boosted_stress, four_velocity, moving_stress
 from littlebang.runners.model import Array
-from littlebang.runners.particles import Particles
 
 if TYPE_CHECKING:
     from littlebang.runners.hydro.eos import EquationOfState
@@ -22,7 +21,7 @@ class Medium:
 
     tau: float
     spacing: float
-    corner: tuple[float, float]
+    corner: tuple[float, ...]
     """x and y of the point [0, 0]."""
     energy: Array
     """Energy density in the rest frame."""
@@ -44,6 +43,25 @@ class Medium:
         return self.corner[0] + self.spacing * np.arange(nx), self.corner[1] + self.spacing * np.arange(ny)[
             :, None
         ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Volume:
+    """A fluid in three dimensions, as point values on a grid [eta, y, x]. The rest is as in `Medium`."""
+
+    tau: float
+    spacing: float
+    eta_spacing: float
+    corner: tuple[float, ...]
+    """x, y and eta."""
+    energy: Array
+    velocity: Array | None = None
+    """(3, ...): u^x, u^y and tau u^eta."""
+    shear: Array | None = None
+    """(5, ...): xx, xy, yy, xz and yz."""
+    bulk: Array | None = None
+    load: Array | None = None
+    """The net baryon density times the nucleon's mass, over `energy`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,11 +87,23 @@ class Surface:
 
     def slab(self, thickness: float, energy: float) -> "Hypersurface":
         """So many units of rapidity, all placed at eta = 0. `energy` is the density on the surface."""
-        tau, x, y = self.position.T
-        zero, stress = np.zeros_like(tau), moving_stress(self.shear, self.velocity)[:, *np.tril_indices(4)]
-        columns = [tau, x, y, zero, thickness * self.normal, four_velocity(self.velocity)]
-        columns += [zero + self.temperature, zero, zero, zero, stress, self.bulk]
-        return Hypersurface(energy=energy, elements=np.column_stack(columns), spectators=np.empty((0, 9)))
+        position = np.pad(self.position, [(0, 0), (0, 1)])
+        state = np.tile([self.temperature, 0, 0, 0], (len(position), 1))
+        elements = cartesian_rows(
+            position, thickness * self.normal, self.velocity, state, self.shear, self.bulk
+        )
+        return Hypersurface(energy=energy, elements=elements, spectators=np.empty((0, 9)))
+
+
+def cartesian_rows(
+    position: Array, normal: Array, velocity: Array, state: Array, shear: Array, bulk: Array
+) -> Array:
+    """The elements of a `Hypersurface`. `state` has T and the three chemical potentials."""
+    eta = position[:, 3]
+    stress = boosted_stress(moving_stress(shear, velocity), eta)[:, *np.tril_indices(4)]
+    return np.column_stack(
+        [position, along_z(normal, -eta), along_z(four_velocity(velocity), eta), state, stress, bulk]
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,6 +114,38 @@ class Participants:
     """(n, 12): tau, x, y, eta, mT, px, py, rapidity, code, charge, baryon number and strangeness."""
     spectators: Array
     """(n, 9): code, position and momentum of the nucleons that have not."""
+
+    def totals(self) -> Array:
+        """The energy and the baryon number of the `hadrons`."""
+        return np.array([self.hadrons[:, 4] @ np.cosh(self.hadrons[:, 7]), self.hadrons[:, 10].sum()])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shell:
+    """The corona of cells that start below an energy density, then its surface in three dimensions.
+
+    Components are as in `Surface`, in the frame of each element's eta.
+    """
+
+    switch_energy: float
+    charge_ratio: float
+    """n_Q / n_B of the hadrons."""
+    position: Array
+    """(n, 4): tau, x, y and eta."""
+    normal: Array
+    velocity: Array
+    shear: Array
+    bulk: Array
+    energy: Array
+    load: Array
+    """As in `Volume`."""
+    spectators: Array
+    given: Array
+    """`Participants.totals` of the initial state."""
+    carried: Array
+    """The same for what flows out through the elements, less what flows in."""
+    outside: float
+    """The share of the hot cells, by four-volume, that lay beyond the range of the equation of state."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,18 +161,8 @@ class Hypersurface:
     def volumes(self) -> Array:
         return np.sum(self.elements[:, 4:8] * self.elements[:, 8:12], axis=1)
 
-    def with_spectators(self, particles: Particles) -> Particles:
-        """Each event gets all of them."""
-        ends, own = (
-            np.repeat(particles.offsets[1:], len(self.spectators)),
-            np.tile(self.spectators, (particles.events, 1)),
-        )
-        return Particles(
-            offsets=particles.offsets + len(self.spectators) * np.arange(particles.events + 1),
-            pdg=np.insert(particles.pdg, ends, own[:, 0]),
-            position=np.insert(particles.position, ends, own[:, 1:5], axis=0),
-            momentum=np.insert(particles.momentum, ends, own[:, 5:], axis=0),
-        )
+
+AnySurface = Surface | Shell | Hypersurface
 
 
 @dataclass(frozen=True, kw_only=True)

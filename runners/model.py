@@ -58,7 +58,9 @@ class Request:
     """The least distance in pseudorapidity between the two sides of a correlation."""
     ref_pt_min: float | None = None
     ref_pt_max: float | None = None
-    """The range of the charged hadrons against which a flow is measured."""
+    ref_eta_min: float | None = None
+    ref_eta_max: float | None = None
+    """The ranges of the charged hadrons against which a flow is measured."""
 
 
 @dataclass(frozen=True, kw_only=True)

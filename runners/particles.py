@@ -41,6 +41,16 @@ class Particles:
         own = {name: getattr(self, name)[rows] for name in _PER_HADRON}
         return Particles(offsets=offsets, period=self.period, **own)
 
+    def with_spectators(self, spectators: Array) -> "Particles":
+        """Each event gets all of these rows of code, position and momentum."""
+        ends, own = np.repeat(self.offsets[1:], len(spectators)), np.tile(spectators, (self.events, 1))
+        return Particles(
+            offsets=self.offsets + len(spectators) * np.arange(self.events + 1),
+            pdg=np.insert(self.pdg, ends, own[:, 0]),
+            position=np.insert(self.position, ends, own[:, 1:5], axis=0),
+            momentum=np.insert(self.momentum, ends, own[:, 5:], axis=0),
+        )
+
 
 def joined(parts: Sequence[Particles]) -> Particles:
     """The events of all parts, which have one period."""

@@ -12,6 +12,7 @@ from littlebang.runners.cascade.stage import VERSION as CASCADE_VERSION
 from littlebang.runners.cascade.stage import BuiltinCascade, CascadeStage
 from littlebang.runners.hard.builtin import EnergyLoss
 from littlebang.runners.hard.stage import EnergyLossStage
+from littlebang.runners.hydro.fireball import Fireball
 from littlebang.runners.hydro.stage import VERSION as HYDRO_VERSION
 from littlebang.runners.hydro.stage import Hydro, HydroStage
 from littlebang.runners.initial.base import VERSION as INITIAL_VERSION
@@ -19,7 +20,7 @@ from littlebang.runners.initial.base import InitialState
 from littlebang.runners.initial.saturation import GlauberSaturation
 from littlebang.runners.initial.streaming import VERSION as STREAMING_VERSION
 from littlebang.runners.initial.streaming import FreeStreaming
-from littlebang.runners.medium import Hypersurface, Medium, Participants, Surface
+from littlebang.runners.medium import Hypersurface, Medium, Participants, Shell, Surface
 from littlebang.runners.model import ModelInputError
 from littlebang.runners.observables.femtoscopy import Femtoscopy
 from littlebang.runners.particlization.stage import VERSION as PARTICLIZATION_VERSION
@@ -32,6 +33,8 @@ KINDS = {
         "glauber-saturation": "initial.saturation:GlauberSaturation",
         "trento": "initial.trento:Trento",
         "file": "initial.file:FromFile",
+        "participants": "initial.participants:ParticipantModel",
+        "smash-file": "initial.smash_file:SmashFile",
         "trento-program": "adapters.trento:TrentoProgram",
         "smash": "adapters.smash_initial:SmashInitial",
         "command": "adapters.commands:InitialCommand",
@@ -62,6 +65,7 @@ _HANDED_ON = {
     Medium: "a boost-invariant medium",
     Participants: "a list of hadrons",
     Surface: "a boost-invariant surface",
+    Shell: "a surface in three dimensions",
     Hypersurface: "a surface in three dimensions",
 }
 
@@ -177,13 +181,19 @@ def _stage_class(stage: str, kind: str) -> type[Stage]:
 
 
 def stage_classes(table: Mapping[str, Any]) -> dict[str, type[Stage]]:
-    """Those of the stages that have a table."""
+    """Those of the stages that have a table. The built-in hydro has the dimensions of the initial state."""
     table = with_kinds(table)
-    return {
+    classes = {
         stage: _stage_class(stage, str(table[stage]["kind"]))
         for stage in KINDS
         if isinstance(table.get(stage), Mapping)
     }
+    if (
+        getattr(classes.get("initial"), "gives", None) is Participants
+        and classes.get("hydro", Hydro) is Hydro
+    ):
+        classes["hydro"] = Fireball
+    return classes
 
 
 @cache
@@ -194,4 +204,5 @@ def _schema(*classes: tuple[str, type[Stage]]) -> type[ChainSettings]:
 
 def read_chain(table: Mapping[str, Any]) -> ChainSettings:
     """Read a `[model]` table that has no placeholders left, or raise `ModelInputError`."""
-    return validate(_schema(*stage_classes(table).items()), with_kinds(table), "model")
+    classes = stage_classes(table)
+    return validate(_schema(*classes.items()), {stage: {} for stage in classes} | with_kinds(table), "model")

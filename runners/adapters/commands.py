@@ -19,7 +19,7 @@ from littlebang.runners.initial.base import Candidates, PooledState
 from littlebang.runners.initial.file import Profile, checked_profile, read_profile
 from littlebang.runners.initial.nuclei import Collision
 from littlebang.runners.initial.thickness import moments
-from littlebang.runners.medium import Hypersurface, Medium, Surface
+from littlebang.runners.medium import AnySurface, Hypersurface, Medium, Shell, Surface
 from littlebang.runners.model import ModelInputError, SimulationError, Summary
 from littlebang.runners.particles import Particles
 from littlebang.runners.particlization.stage import ParticlizationStage
@@ -126,11 +126,11 @@ class HydroCommand(_WithInput, PlanarProgram):
 class ParticlizationCommand(_WithInput, ParticlizationStage):
     place = "model.particlization"
     provides = ("seed", "events", "switch_energy")
-    takes = (Surface, Hypersurface)
+    takes = (Surface, Shell, Hypersurface)
 
     input: ScratchPath = "surface.dat"
 
-    def emitter(self, surface: Surface | Hypersurface, context: Context) -> Drawn:
+    def emitter(self, surface: AnySurface, context: Context) -> Drawn:
         def draw(own: Hypersurface, sizes: Sequence[int], rng: np.random.Generator) -> Iterator[Particles]:
             with running(self, context.files) as run:
                 np.savetxt(run.path(self.input), own.elements, "%.12g")

@@ -11,9 +11,10 @@ from littlebang.runners.formats.oscar import write_oscar
 from littlebang.runners.formats.particle_files import read_particles
 from littlebang.runners.hadrons.gas import hadron_gas
 from littlebang.runners.lorentz import along_z
-from littlebang.runners.medium import Hypersurface, Surface
+from littlebang.runners.medium import AnySurface, Hypersurface, Shell, Surface
 from littlebang.runners.model import Array, SimulationError
 from littlebang.runners.particles import Particles, joined
+from littlebang.runners.particlization.cartesian import to_cartesian
 from littlebang.runners.particlization.stage import ParticlizationStage
 from littlebang.runners.programs.program import Program
 from littlebang.runners.programs.run import Run, running
@@ -86,10 +87,12 @@ class Drawn:
 
     unmatched = 0.0
 
-    def __init__(self, stage: ParticlizationStage, surface: Surface | Hypersurface, draw: Draw) -> None:
+    def __init__(self, stage: ParticlizationStage, surface: AnySurface, draw: Draw) -> None:
         self._stage, self._draw, self._flat = stage, draw, isinstance(surface, Surface)
         if isinstance(surface, Surface):
             surface = surface.slab(2 * stage.reach, hadron_gas().at(surface.temperature).energy)
+        elif isinstance(surface, Shell):
+            surface = to_cartesian(surface)
         self._surface = surface
         self.candidates = _HADRONS_PER_ENERGY * surface.energy * max(float(surface.volumes().sum()), 0)
 
@@ -108,4 +111,8 @@ class Drawn:
         for _, group in groupby(zip(runs, sizes, strict=True), key=lambda pair: pair[0]):
             own = [size for _, size in group]
             for particles in self._draw(self._surface, own, rng) if self.candidates else map(nothing, own):
-                yield self._spread(particles, rng) if self._flat else self._surface.with_spectators(particles)
+                yield (
+                    self._spread(particles, rng)
+                    if self._flat
+                    else particles.with_spectators(self._surface.spectators)
+                )

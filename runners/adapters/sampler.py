@@ -11,7 +11,7 @@ from littlebang.runners.adapters.options import Options, key_lines, known_option
 from littlebang.runners.files import InputFiles
 from littlebang.runners.formats.particle_files import read_particles
 from littlebang.runners.initial.nuclei import Collision
-from littlebang.runners.medium import Hypersurface, Surface
+from littlebang.runners.medium import AnySurface, Hypersurface, Shell, Surface
 from littlebang.runners.model import SimulationError
 from littlebang.runners.particles import Particles
 from littlebang.runners.particlization.stage import Corrected
@@ -27,7 +27,7 @@ _LEAST_ELEMENTS = 50
 class SmashSampler(Program, Corrected):
     place = "model.particlization"
     seeding = "not seeded: the program adds the clock to its seed"
-    takes = (Surface, Hypersurface)
+    takes = (Surface, Shell, Hypersurface)
 
     kind: Literal["smash-sampler"] = "smash-sampler"
     command: tuple[str, ...] = Field(default=("sampler",), exclude=True)
@@ -63,7 +63,7 @@ class SmashSampler(Program, Corrected):
     def rough_seconds(self, hadrons: float) -> float:
         return 20 + 2e-4 * hadrons
 
-    def emitter(self, surface: Surface | Hypersurface, context: Context) -> Drawn:
+    def emitter(self, surface: AnySurface, context: Context) -> Drawn:
         def draw(own: Hypersurface, sizes: Sequence[int], rng: np.random.Generator) -> Iterator[Particles]:
             with running(self, context.files) as run:
                 # The seed is the clock plus 16 times this number, so runs that start together still differ.

@@ -12,57 +12,17 @@ from littlebang.runners.files import InputFiles
 from littlebang.runners.formats.particle_files import read_particles
 from littlebang.runners.hydro.eos import EquationOfState
 from littlebang.runners.initial.base import Candidates, PooledState
-from littlebang.runners.initial.nuclei import Collision
+from littlebang.runners.initial.nuclei import EARLIEST_SWITCH, Collision, switching_time
+from littlebang.runners.initial.smash_file import hadrons_of
 from littlebang.runners.medium import Participants
-from littlebang.runners.model import Array, ModelInputError, SimulationError, Summary
+from littlebang.runners.model import ModelInputError, SimulationError, Summary
 from littlebang.runners.programs.run import running
 from littlebang.runners.settings import merged
 from littlebang.runners.stage import Context
 
-_NUCLEI = {
-    "p": (1, 0.0),
-    "O": (8, 3.024),
-    "Cu": (29, 4.20641),
-    "Xe": (54, 5.36),
-    "Au": (79, 6.55),
-    "Pb": (82, 6.67),
-}
-"""Protons, and the radius in fm that SMASH takes."""
+_RADII = {"p": 0.0, "O": 3.024, "Cu": 4.20641, "Xe": 5.36, "Au": 6.55, "Pb": 6.67}
+"""fm, as SMASH takes them."""
 _NUCLEON_MASS = 0.938
-_EARLIEST = 0.5
-
-
-def hadrons_of(rows: Array, tau: float, nucleons: int) -> Summary:
-    """A spectator is one of the nuclei's own nucleons that has not collided."""
-    spectator = (rows["ncoll"] == 0) & (rows["ID"] < nucleons)
-    own, rest = rows[~spectator], rows[spectator]
-    mt = np.sqrt(own["mass"] ** 2 + own["px"] ** 2 + own["py"] ** 2)
-    columns = [
-        np.full(len(own), tau),
-        own["x"],
-        own["y"],
-        np.arcsinh(own["z"] / tau),
-        mt,
-        own["px"],
-        own["py"],
-    ]
-    columns += [
-        np.arcsinh(own["pz"] / mt),
-        *(own[name] for name in ("pdg", "charge", "baryon_number", "strangeness")),
-    ]
-    energy = np.sqrt(sum(rest[name] ** 2 for name in ("mass", "px", "py", "pz")))
-    apart = [
-        rest["pdg"],
-        np.hypot(tau, rest["z"]),
-        rest["x"],
-        rest["y"],
-        rest["z"],
-        energy,
-        rest["px"],
-        rest["py"],
-        rest["pz"],
-    ]
-    return {"hadrons": np.column_stack(columns), "spectators": np.column_stack(apart)}
 
 
 def _geometry(event: Summary, nucleons: int) -> list[float]:
@@ -94,23 +54,20 @@ class SmashInitial(Smash, PooledState):
         return "npart", "mult", "ecc2", "ecc3"
 
     def start(self, files: InputFiles) -> float:
-        return self.time_scale * _EARLIEST
+        return self.time_scale * EARLIEST_SWITCH
 
     def _nuclei(self, collision: Collision) -> tuple[list[dict[int, int]], float, float]:
         """Their nucleons, the sum of their radii, and the proper time of the switch."""
         assert collision.pair and collision.system
         names, gamma = collision.system.nuclei, collision.system.sqrt_s_nn / (2 * _NUCLEON_MASS)
-        if not set(names) <= _NUCLEI.keys() or gamma <= 1:
+        if not set(names) <= _RADII.keys() or gamma <= 1:
             raise ModelInputError(
-                f"systems.{collision.name}: SMASH's initial state takes {', '.join(_NUCLEI)}, above "
+                f"systems.{collision.name}: SMASH's initial state takes {', '.join(_RADII)}, above "
                 f"{2 * _NUCLEON_MASS} GeV."
             )
-        contents = [
-            {2212: _NUCLEI[name][0], 2112: own.nucleons - _NUCLEI[name][0]}
-            for name, own in zip(names, collision.pair, strict=True)
-        ]
-        radii = sum(_NUCLEI[name][1] for name in names)
-        return contents, radii, self.time_scale * max(radii / (gamma**2 - 1) ** 0.5, _EARLIEST)
+        contents = [{2212: own.protons, 2112: own.nucleons - own.protons} for own in collision.pair]
+        radii = sum(_RADII[name] for name in names)
+        return contents, radii, self.time_scale * switching_time(radii, collision.system.sqrt_s_nn)
 
     def _configuration(self, collision: Collision, count: int) -> dict[str, Any]:
         (projectile, target), radii, tau = self._nuclei(collision)

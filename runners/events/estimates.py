@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from littlebang.runners.events import audit
 from littlebang.runners.events.pipeline import UNMATCHED
 from littlebang.runners.events.scheme import Done, Scheme
 from littlebang.runners.hadrons.gas import hadron_gas
@@ -35,6 +36,7 @@ def _of_stages(scheme: Scheme, done: Done) -> Iterator[str]:
         yield from settings.hydro.warnings(hadron_gas(), pipeline.eos)
     for collision in pipeline.collisions:
         yield from settings.initial.warnings(collision, pipeline.files)
+    yield from audit.warnings([summary for _, summary in done])
     if sampled and np.median(sampled) > 0.1:
         yield (
             "Over a tenth of the hadrons come from fluid with a principal pressure near or below zero, "

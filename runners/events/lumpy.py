@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from littlebang.runners.events import kept, packing
+from littlebang.runners.events.audit import Audit
 from littlebang.runners.events.ensemble import Ensemble
 from littlebang.runners.events.pipeline import SURFACE_BYTES_PER_HADRON, UNMATCHED, Pipeline, split
 from littlebang.runners.events.probes import Probes
@@ -17,7 +18,7 @@ from littlebang.runners.events.scheme import Done, Scheme, Sums
 from littlebang.runners.events.survey import share
 from littlebang.runners.initial.nuclei import Collision
 from littlebang.runners.initial.strata import EVERYTHING
-from littlebang.runners.medium import Hypersurface, Medium, Participants, Surface
+from littlebang.runners.medium import AnySurface, Medium, Participants
 from littlebang.runners.model import (
     Array,
     Request,
@@ -114,11 +115,10 @@ class Lumpy(Scheme):
 
     @cached_property
     def _probes(self) -> dict[Collision, Probes]:
-        classes = self.pipeline.collisions
-        return {
-            source: Probes(self.pipeline, [own for own in classes if self._source(own) == source])
-            for source in self._tallies
-        }
+        return {source: Probes(self.pipeline, self._classes(source)) for source in self._tallies}
+
+    def _classes(self, source: Collision) -> list[Collision]:
+        return [own for own in self.pipeline.collisions if self._source(own) == source]
 
     def _key(self, source: Collision, last: str) -> str:
         settings = self.settings
@@ -135,6 +135,7 @@ class Lumpy(Scheme):
             keep = settings.keep_samples if tallies else 0
             entries = (*self._entries, *(probes := self._probes[source]).entries)
             needs = (*entries, _OWNER, EVENTS, UNMATCHED, *map(tally_name, tallies), *kept.needs(keep))
+            needs += tuple(self.pipeline.audited(self._classes(source)))
             hydro = self._initial_seconds(source) + 1e-3 + probes.seconds
             hydro += bool(tallies or probes) * (
                 hadrons * _HYDRO_SECONDS_PER_HADRON + settings.hydro.rough_seconds(hadrons)
@@ -176,7 +177,7 @@ class Lumpy(Scheme):
         wanted = int(np.ceil(self.settings.hadrons / hadrons)) if hadrons else 0
         return max(self.settings.least_samples, min(wanted, BLOCK))
 
-    def _surfaces(self, task: Task, seed: int) -> tuple[Summary, Iterator[Surface | Hypersurface]]:
+    def _surfaces(self, task: Task, seed: int) -> tuple[Summary, Iterator[AnySurface]]:
         """The summary gets the entries of the probes as the surfaces are taken."""
         batch, probes = task.spec, self._probes[task.spec.collision]
         if task.given and packing.SURFACES in (stored := task.given[0]):
@@ -185,7 +186,7 @@ class Lumpy(Scheme):
             )
         summary, states = self._states(task, seed)
 
-        def evolved() -> Iterator[Surface | Hypersurface]:
+        def evolved() -> Iterator[AnySurface]:
             context = self.pipeline.context(batch.collision, seed, self._surfaces_key(batch))
             for event, state in enumerate(states, batch.number * self._per_task):
                 try:
@@ -214,7 +215,7 @@ class Lumpy(Scheme):
         sampled = fingerprint(self._key(batch.collision, "particlization"), batch.number, batch.size)
         sampling, scattering = (pipeline.context(batch.collision, seed, key) for key in (sampled, task.key))
         owners: list[int] = []
-        unmatched = []
+        unmatched, audit = [], Audit()
 
         def thermal() -> Iterator[Particles]:
             for owner, surface in enumerate(surfaces):
@@ -225,7 +226,7 @@ class Lumpy(Scheme):
                 )
                 owners.extend([owner] * len(groups))
                 unmatched.append((sampler.unmatched * sampler.candidates, sampler.candidates))
-                yield from sampler.batches(groups, sampling.rng)
+                yield from audit.watch(surface, sampler.batches(groups, sampling.rng))
 
         # One stream for all events, since a program as the cascade takes them in one run.
         keeper, finals = (
@@ -234,7 +235,7 @@ class Lumpy(Scheme):
         )
         by_event = groupby(finals, key=lambda numbered: owners[numbered[0]])
         watched = (particles for _, own in by_event for particles in keeper.watch(each for _, each in own))
-        summary |= tally.summarise(watched, tallies) | {_OWNER: np.array(owners)}
+        summary |= tally.summarise(watched, tallies) | {_OWNER: np.array(owners)} | audit.summary()
         summary[UNMATCHED] = np.sum(unmatched, axis=0)[:1] / (np.sum(unmatched, axis=0)[1] or 1)
         activity = self._activity([summary])[-1]
         return summary | keeper.summary(batch.collision.centrality, activity)

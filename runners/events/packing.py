@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from littlebang.runners.medium import Hypersurface, Surface
+from littlebang.runners.medium import AnySurface, Hypersurface, Shell, Surface
 from littlebang.runners.model import Summary
 
 SURFACES = "surfaces"
@@ -31,15 +31,15 @@ def unpack(prefix: str, summary: Summary, number: int) -> Summary:
     return event
 
 
-def pack_surfaces(surfaces: Sequence[Surface | Hypersurface]) -> Summary:
+def pack_surfaces(surfaces: Sequence[AnySurface]) -> Summary:
     return pack(
         SURFACES, [{field.name: getattr(own, field.name) for field in fields(own)} for own in surfaces]
     )
 
 
-def unpack_surface(summary: Summary, number: int) -> Surface | Hypersurface:
+def unpack_surface(summary: Summary, number: int) -> AnySurface:
     own: dict[str, Any] = {
         name: values if values.ndim else values.item()
         for name, values in unpack(SURFACES, summary, number).items()
     }
-    return Hypersurface(**own) if "elements" in own else Surface(**own)
+    return (Hypersurface if "elements" in own else Shell if "load" in own else Surface)(**own)

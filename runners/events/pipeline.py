@@ -15,12 +15,13 @@ from littlebang.runners.hadrons.gas import hadron_gas
 from littlebang.runners.hadrons.table import hadron_list
 from littlebang.runners.hard.probe import Probe
 from littlebang.runners.initial.nuclei import Collision
-from littlebang.runners.medium import Hypersurface, Medium, Participants, Surface
+from littlebang.runners.medium import AnySurface, Medium, Participants, Shell, Surface
 from littlebang.runners.model import Provenance, fingerprint, random_stream
 from littlebang.runners.observables import tally
 from littlebang.runners.observables.catalog import Observable
 from littlebang.runners.observables.correlators import Correlator
 from littlebang.runners.observables.flow_pca import Azimuthal
+from littlebang.runners.observables.geometry import OF_FLUIDS, OF_SHELLS
 from littlebang.runners.observables.selection import PHOTON
 from littlebang.runners.observables.tally import Tally
 from littlebang.runners.particles import Particles
@@ -79,6 +80,11 @@ class Pipeline:
     def probes(self, collisions: Iterable[Collision]) -> list[Probe]:
         wanted = set(collisions)
         return list(dict.fromkeys(row.probe for row, own in self.rows if own in wanted and row.probe))
+
+    def audited(self, collisions: Iterable[Collision]) -> list[str]:
+        """The entries of an `Audit` that their rows need."""
+        wanted = set(collisions)
+        return sorted({row.name for row, own in self.rows if own in wanted} & set(OF_FLUIDS))
 
     def provenance(self, stage: str) -> list[Provenance]:
         if not isinstance(own := getattr(self.settings, stage), Stage):
@@ -140,7 +146,7 @@ class Pipeline:
         streaming = self.settings.free_streaming
         return streaming.run(medium, self.eos) if streaming else medium
 
-    def surface(self, state: Medium | Participants, context: Context) -> Surface | Hypersurface:
+    def surface(self, state: Medium | Participants, context: Context) -> AnySurface:
         return self.settings.hydro.surface(
             self.streamed(state) if isinstance(state, Medium) else state, self.eos, context
         )
@@ -168,6 +174,8 @@ class Pipeline:
     def check_row(self, row: Observable) -> None:
         """Raise `ValueError` if these stages cannot give the hadrons that the observable needs."""
         stage, hadrons, own = self.settings.cascade, hadron_list(), self.settings.particlization
+        if row.name in OF_SHELLS and self.settings.hydro.gives is not Shell:
+            raise ValueError(f"{row.name} needs the built-in hydro in three dimensions.")
         decaying = list(stage.decaying())
         left = {PHOTON, *hadrons.species.pdg[~np.isin(hadrons.force, decaying)].tolist()}
         for selection in {selection for one in row.bins for selection in one.selections}:

@@ -11,7 +11,7 @@ from littlebang.runners.hard.stage import HARMONICS
 from littlebang.runners.hydro.history import with_history
 from littlebang.runners.hydro.stage import Hydro
 from littlebang.runners.initial.nuclei import Collision
-from littlebang.runners.medium import Hypersurface, Medium, Participants, Surface
+from littlebang.runners.medium import AnySurface, Medium, Participants
 from littlebang.runners.model import Array, Summary, fingerprint
 from littlebang.runners.observables import quenched
 from littlebang.runners.observables.moments import Moments
@@ -60,9 +60,7 @@ class Probes:
 
         return tuple(map(name, self._probes))
 
-    def evolve(
-        self, state: Medium | Participants, context: Context
-    ) -> tuple[Surface | Hypersurface, Summary]:
+    def evolve(self, state: Medium | Participants, context: Context) -> tuple[AnySurface, Summary]:
         """The surface of one event, and its rows."""
         pipeline, hydro = self._pipeline, self._pipeline.settings.hydro
         if not self:

@@ -7,12 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from littlebang.runners.events import kept, packing
+from littlebang.runners.events.audit import Audit
 from littlebang.runners.events.pipeline import SURFACE_BYTES_PER_HADRON, UNMATCHED
 from littlebang.runners.events.probes import Probes
 from littlebang.runners.events.scheme import Done, Scheme, Sums
 from littlebang.runners.hydro.stage import Hydro
 from littlebang.runners.initial.nuclei import Collision
 from littlebang.runners.initial.strata import EVERYTHING
+from littlebang.runners.medium import Medium
 from littlebang.runners.model import Summary, Task, fingerprint
 from littlebang.runners.observables import geometry, tally
 from littlebang.runners.observables.tally import Jackknife
@@ -73,7 +75,7 @@ class Smooth(Scheme):
         pipeline, tallies = self.pipeline, self.pipeline.tallies([collision])
         sampled, scattered = pipeline.key(collision, "particlization"), pipeline.key(collision, "cascade")
         hadrons = pipeline.hadrons_per_sample(collision)
-        hydro = self.settings.hydro
+        hydro, audited = self.settings.hydro, pipeline.audited([collision])
         after = (self._surface_key(collision),) * (
             self.settings.keep_surfaces or not isinstance(hydro, Hydro)
         )
@@ -96,7 +98,13 @@ class Smooth(Scheme):
                 yield Task(
                     key=fingerprint(scattered, event, block, groups),
                     label=f"{collision} event {event} samples {first}-{first + samples - 1}".strip(),
-                    needs=(tally.EVENTS, UNMATCHED, *map(tally.tally_name, tallies), *kept.needs(keep)),
+                    needs=(
+                        tally.EVENTS,
+                        UNMATCHED,
+                        *map(tally.tally_name, tallies),
+                        *kept.needs(keep),
+                        *audited,
+                    ),
                     system=collision.name or "",
                     cpu_seconds=0.05 + pipeline.later_seconds(samples * hadrons),
                     summary_bytes=len(groups) * sum(one.bytes_per_group for one in tallies)
@@ -117,6 +125,7 @@ class Smooth(Scheme):
                 context = pipeline.context(block.collision, seed, task.key)
                 return Probes(pipeline, [block.collision]).evolve(medium, context)[1]
             if not (block.groups or task.interim):
+                assert isinstance(medium, Medium)
                 return geometry.of_profile(
                     medium.entropy(pipeline.eos), initial.participants(block.collision)
                 )
@@ -129,8 +138,9 @@ class Smooth(Scheme):
             pipeline.context(block.collision, seed, key) for key in (block.hadrons_key, task.key)
         )
         sampler, keeper = self.settings.particlization.emitter(surface, sampling), pipeline.keeper(block.keep)
-        groups = keeper.watch(pipeline.finals(sampler.batches(block.groups, sampling.rng), scattering))
-        summary = tally.summarise(groups, pipeline.tallies([block.collision]))
+        thermal = (audit := Audit()).watch(surface, sampler.batches(block.groups, sampling.rng))
+        groups = keeper.watch(pipeline.finals(thermal, scattering))
+        summary = tally.summarise(groups, pipeline.tallies([block.collision])) | audit.summary()
         summary[UNMATCHED] = np.array([sampler.unmatched])
         return summary | keeper.summary(block.collision.centrality or EVERYTHING, np.array([np.nan]))
 

@@ -1,4 +1,4 @@
-"""Events of the built-in TRENTo, which are cheap enough for each task to choose its own.
+"""Events of the built-in kinds, which are cheap enough for each task to choose its own.
 
 Tasks take turns among `REPLICATES` independent series. Each spreads its events evenly over the entropy,
 ever more finely as it grows. So the scatter between the series is the whole error, class edges included.
@@ -12,10 +12,10 @@ from littlebang.runners.events.lumpy import Batch, Lumpy
 from littlebang.runners.events.pipeline import Pipeline
 from littlebang.runners.events.survey import SECONDS_PER_EVENT, share
 from littlebang.runners.initial import strata
+from littlebang.runners.initial.colliding import Surveyed
 from littlebang.runners.initial.nuclei import Collision
 from littlebang.runners.initial.strata import EVERYTHING
-from littlebang.runners.initial.trento import Trento
-from littlebang.runners.medium import Medium
+from littlebang.runners.medium import Medium, Participants
 from littlebang.runners.model import Array, Summary, Task, fingerprint, random_stream
 from littlebang.runners.observables import geometry
 from littlebang.runners.observables.centrality import Pool
@@ -27,7 +27,7 @@ _POOL = "pool"
 
 
 class Stratified(Lumpy):
-    def __init__(self, pipeline: Pipeline, initial: Trento) -> None:
+    def __init__(self, pipeline: Pipeline, initial: Surveyed) -> None:
         super().__init__(pipeline, (*geometry.OF_EVENTS, _POOL), _PER_TASK[pipeline.settings.centrality])
         self._initial = initial
 
@@ -44,13 +44,12 @@ class Stratified(Lumpy):
         ranks = strata.ranks(turn * self._per_task, batch.size, random_stream(seed, fingerprint(key, series)))
         return strata.choose(collider, centrality, ranks, rng)
 
-    def _states(self, task: Task, seed: int) -> tuple[Summary, Iterator[Medium]]:
-        (events, pool), initial = self._choose(task.spec, seed), self._initial
-        collider, spacing = initial.collider(task.spec.collision), self.settings.hydro.wanted_spacing()
-        profiles = (collider.profile(event, spacing or initial.spacing()) for event in events)
-        return geometry.of_events(events) | {_POOL: pool}, (
-            initial.fill(own, self.pipeline.eos) for own in profiles
+    def _states(self, task: Task, seed: int) -> tuple[Summary, Iterator[Medium | Participants]]:
+        (events, pool), spacing = self._choose(task.spec, seed), self.settings.hydro.wanted_spacing()
+        states = (
+            self._initial.state(event, task.spec.collision, self.pipeline.eos, spacing) for event in events
         )
+        return geometry.of_events(events) | {_POOL: pool}, states
 
     def _grouping(
         self, source: Collision, summaries: Sequence[Summary], joined: Summary

@@ -10,8 +10,8 @@ from littlebang.runners.events.ensemble import Ensemble
 from littlebang.runners.events.pipeline import Pipeline
 from littlebang.runners.events.scheme import Done, Scheme, Sums
 from littlebang.runners.initial.base import PooledState
+from littlebang.runners.initial.colliding import Surveyed
 from littlebang.runners.initial.nuclei import Collision
-from littlebang.runners.initial.trento import Trento
 from littlebang.runners.model import Summary, Task, fingerprint, random_stream
 from littlebang.runners.observables import geometry
 from littlebang.runners.observables.tally import EVENTS
@@ -29,7 +29,7 @@ def share(collision: Collision) -> float:
 
 
 class Survey(Scheme):
-    def __init__(self, pipeline: Pipeline, initial: Trento | PooledState) -> None:
+    def __init__(self, pipeline: Pipeline, initial: Surveyed | PooledState) -> None:
         super().__init__(pipeline)
         self._initial, self._system = initial, replace(pipeline.collisions[0], centrality=None)
         self._per_task = initial.pool if isinstance(initial, PooledState) else _PER_TASK

@@ -125,13 +125,15 @@ def stress_energy(e: Real, u: Vector, ratio: Real, w: Tensor, b: Real) -> tuple[
 
 @algebra
 def kinematics(
-    u: Vector, du_dtau: Vector, du_dx: Vector, du_dy: Vector, du_dz: Vector
+    u: Vector, du_dtau: Vector, du_dx: Vector, du_dy: Vector, du_dz: Vector, inverse_tau: Real
 ) -> tuple[Tensor, Vector]:
-    """The symmetric velocity gradient in the rest frame, and the Thomas precession of that frame.
+    """The symmetric velocity gradient in the rest frame, and the precession of that frame.
 
-    The arguments are covariant derivatives: `du_dz` includes the Bjorken expansion, (0, 0, gamma / tau).
+    The derivatives are those of the components. A cell that moves in eta also finds its axes boosted, which
+    adds the Bjorken expansion to the gradient and a Wigner rotation to the Thomas precession.
     """
     gamma = np.sqrt(ONE + dot(u, u))
+    du_dz = du_dz[0], du_dz[1], du_dz[2] + gamma * inverse_tau
     carried = shift(shift(times(u[0], du_dx), u[1], du_dy), u[2], du_dz)
     tilt = shift(du_dtau, ONE / (ONE + gamma), carried)
     x, y, z = shift(du_dx, u[0], tilt), shift(du_dy, u[1], tilt), shift(du_dz, u[2], tilt)
@@ -141,7 +143,8 @@ def kinematics(
         boost(back, gamma, dot(u, y) / gamma, y)[1],
         boost(back, gamma, dot(u, z) / gamma, z)[1],
     )
-    return gradient, times(ONE / (ONE + gamma), cross(shift(carried, gamma, du_dtau), u))
+    turning = shift(shift(carried, gamma, du_dtau), inverse_tau, (ZERO, ZERO, u[2]))
+    return gradient, times(ONE / (ONE + gamma), cross(turning, u))
 
 
 @algebra

@@ -42,22 +42,18 @@ def _stencil(row: Array, i: int, stride: int) -> tuple[Real, Real, Real, Real, R
 
 
 @leaf
-def face_fluxes(
-    density: Array, flux: Array, start: int, stop: int, stride: int, split: Array, out: Array
-) -> None:
-    """The flux between cells i and i + stride, for i from `start` to `stop`.
+def face_fluxes(density: Array, flux: Array, start: int, stride: int, out: Array) -> None:
+    """The flux between cells i and i + stride, for i from `start` on.
 
     Lax-Friedrichs splitting at the speed of light needs neither wave speeds nor the equation of state at
-    the faces, and carries the viscous stresses together with the ideal ones. `split` is two scratch rows.
+    the faces, and carries the viscous stresses together with the ideal ones.
     """
-    forward, backward = split[0], split[1]
-    for i in range(len(density)):
-        forward[i] = HALF * (flux[i] + density[i])
-        backward[i] = HALF * (flux[i] - density[i])
-    faces = out[start:stop]
-    for i in range(len(faces)):
-        rightwards = _weno(_stencil(forward, start + i, stride))
-        faces[i] = rightwards + _weno(_stencil(backward, start + stride + i, -stride))
+    for i in range(len(out)):
+        q, f = _stencil(density, start + i, stride), _stencil(flux, start + i, stride)
+        last = np.uint64(start + i + 3 * stride)
+        forward = f[0] + q[0], f[1] + q[1], f[2] + q[2], f[3] + q[3], f[4] + q[4]
+        backward = flux[last] - density[last], f[4] - q[4], f[3] - q[3], f[2] - q[2], f[1] - q[1]
+        out[i] = HALF * (_weno(forward) + _weno(backward))
 
 
 @leaf

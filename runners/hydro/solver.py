@@ -1,150 +1,185 @@
-"""A viscous fluid on a grid, advanced by the midpoint rule."""
+"""A viscous fluid on a grid in two or three dimensions, advanced by the midpoint rule."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from littlebang.runners.hydro import update
+from littlebang.runners.hydro import chunk, lookup, update
 from littlebang.runners.hydro.cell import Couplings
+from littlebang.runners.hydro.dense import dense_matter
 from littlebang.runners.hydro.eos import EquationOfState
 from littlebang.runners.hydro.layout import (
     BULK,
     CHUNK,
     ENERGY,
     FIELDS,
-    FLUX,
     GHOST,
-    GUESS_UX,
-    GUESS_UY,
+    GUESS,
+    LOAD,
+    PLANAR_FIELDS,
     RATIO,
-    UX,
-    UY,
-    WXX,
-    WYY,
+    STRESSES,
+    VELOCITY,
 )
+from littlebang.runners.hydro.lookup import VACUUM, Lookup
 from littlebang.runners.hydro.transport import Transport
-from littlebang.runners.medium import Medium
+from littlebang.runners.medium import Medium, Volume
 from littlebang.runners.model import Array
 
-VACUUM = 1e-6
-"""GeV/fm^3."""
 DILUTE = 0.01
 """GeV/fm^3. Viscous stresses are faded out below this energy density, a temperature of about 0.09 GeV."""
-COURANT = 0.4
-"""dt / dx. The splitting of the fluxes keeps densities positive up to 1/2."""
+COURANT = 0.8
+"""dt times the sum of 1 / dx over the axes. The splitting of the fluxes keeps densities positive up to 1."""
+_SHEAR = [field for field in STRESSES if field != BULK]
 
 
-def _coefficient_table(eos: EquationOfState, transport: Transport) -> tuple[Array, int]:
-    """Value and rise of each looked-up field, at energy densities with evenly spaced float32 bits."""
-    first, last = np.array([VACUUM / 256, eos.max_energy], np.float32).view(np.int32) >> update.TABLE_SHIFT
-    energy = (np.arange(first, last + 3, dtype=np.int32) << update.TABLE_SHIFT).view(np.float32).astype(float)
-    values = np.column_stack([eos.pressure(energy) / energy, eos.cs2(energy), *transport.rates(eos, energy)])
-    return np.stack([values[:-1], np.diff(values, axis=0)], axis=1), int(first)
+def coefficients(eos: EquationOfState, transport: Transport, baryons: bool, precision: type) -> Lookup:
+    """The fields from `RATIO` on."""
+    energy = lookup.energies(eos.max_energy)
+    column = energy[:, None]
+    if baryons:
+        ratio, cs2, temperature, potential = dense_matter(eos).table(energy)
+    else:
+        ratio, cs2, temperature = eos.pressure(column) / column, eos.cs2(column), eos.temperature(column)
+        potential = np.zeros(2)
+    rates = transport.rates(column, cs2, temperature, potential)
+    return lookup.tabulate(energy, [ratio + 0 * potential, cs2, *rates], precision)
 
 
 class Fluid:
-    """Starts from `medium`, on its grid. Matter flows out freely at the edges."""
+    """Starts from `medium`, on its grid. Matter flows out freely at the edges.
+
+    `corner` and `spacings` are along x, y and eta, and arrays have their axes in the opposite order.
+    """
 
     def __init__(
-        self, medium: Medium, eos: EquationOfState, transport: Transport, *, precision: type = np.float32
+        self,
+        medium: Medium | Volume,
+        eos: EquationOfState,
+        transport: Transport,
+        *,
+        precision: type = np.float32,
     ) -> None:
-        self.tau = medium.tau
-        self.spacing = medium.spacing
-        self.corner = medium.corner
-        self._real = precision
-        table, self._first_row = _coefficient_table(eos, transport)
-        self._table: Array = table.astype(precision)
+        self.tau, self.spacing, self.corner = medium.tau, medium.spacing, medium.corner
+        self.spacings: tuple[float, ...] = medium.spacing, medium.spacing
+        load = None
+        if isinstance(medium, Volume):
+            self.spacings, load = (*self.spacings, medium.eta_spacing), medium.load
+        self._real, self._last_dt = precision, np.inf
+        self._table = coefficients(eos, transport, load is not None, precision)
         self._couplings = Couplings(*map(self._real, transport.couplings()))
-        work: Array = np.zeros(update.SCRATCH, precision)
-        self._scratch = work, work.reshape(-1, CHUNK)
-        self._last_dt = np.inf
 
-        fields: Array = np.zeros((FIELDS, *medium.energy.shape), precision)
-        fields[ENERGY] = energy = np.maximum(medium.energy, VACUUM)
+        given: dict[int, Array] = {ENERGY: np.maximum(medium.energy, VACUUM)}
+        if load is not None:
+            given[LOAD] = load
         if medium.velocity is not None:
-            fields[UX : UY + 1] = fields[GUESS_UX : GUESS_UY + 1] = medium.velocity
-        if medium.shear is not None:
-            fields[WXX : WYY + 1] = medium.shear / (energy + eos.pressure(energy))
-        if medium.bulk is not None:
-            fields[BULK] = medium.bulk / (energy + eos.pressure(energy))
-        self._allocate(fields, fields)
-        update.complete(self._now, self._real(self.tau), self._table, self._first_row, self._scratch)
+            for rows in (VELOCITY, GUESS):
+                given |= zip(rows, medium.velocity, strict=False)
+        self._lay_out(medium.energy.shape)
+        self._now = self._empty()
+        self._complete(given)
+        stresses = dict(zip(_SHEAR, medium.shear, strict=False)) if medium.shear is not None else {}
+        stresses |= {BULK: medium.bulk} if medium.bulk is not None else {}
+        if stresses:
+            enthalpy = given[ENERGY] * (1 + self.fields[RATIO])
+            self._complete({field: values / enthalpy for field, values in stresses.items()})
+        self._half, self._before = self._now.copy(), self._now.copy()
 
-    def _allocate(self, now: Array, half: Array) -> None:
-        ny, nx = self._shape = now.shape[1] + 2 * GHOST, now.shape[2] + 2 * GHOST
-        # The last chunk runs past the grid, so its stencil needs valid cells there.
-        length = ((ny * nx) // CHUNK + 2) * CHUNK
+    def _complete(self, given: dict[int, Array]) -> None:
+        for field, values in given.items():
+            self._fill(self._now[field], values, [(0, size) for size in values.shape])
+        update.complete(self._now, self._scalars(self.tau, 0, 0), self._table, self._scratch)
 
-        def flatten(fields: Array) -> Array:
-            framed = np.pad(fields, [(0, 0), (GHOST, GHOST), (GHOST, GHOST)], mode="edge").reshape(FIELDS, -1)
-            return np.pad(framed, [(0, 0), (0, length - ny * nx)], mode="edge")
+    def _lay_out(self, shape: Sequence[int]) -> None:
+        self._framed = tuple(size + 2 * GHOST for size in shape)
+        nz, ny, nx = (1, *self._framed)[-3:]
+        self._grid = update.Grid(nz, ny, nx, (ny * nx // CHUNK + 2) * CHUNK)
+        work: Array = np.zeros(chunk.SCRATCH, self._real)
+        faces: Array = np.zeros((*update.FACES, self._grid.plane), self._real)
+        self._scratch = update.Scratch(work, work.reshape(-1, CHUNK), faces)
 
-        self._now, self._half = flatten(now), flatten(half)
-        self._before = self._now.copy()
-        self._faces = np.zeros((2 + np.size(FLUX), length), self._real)
+    def _empty(self) -> Array:
+        fields = FIELDS if len(self.spacings) == 3 else PLANAR_FIELDS
+        return np.zeros((fields, self._grid.nz * self._grid.plane), self._real)
+
+    def _fill(self, rows: Array, values: Array, ranges: Sequence[tuple[int, int]]) -> None:
+        """Lay these index ranges of one field, or of all, into their rows, with the ghosts."""
+        _, ny, nx, plane = self._grid
+        for axis, (low, high) in enumerate(ranges, -len(ranges)):
+            inside = np.arange(low - GHOST, high + GHOST).clip(low, high - 1)
+            values = values.take(inside, axis, mode="clip")
+        planes = rows.reshape(-1, plane)
+        planes[:, : ny * nx] = values.reshape(len(planes), -1)
+        planes[:, ny * nx :] = planes[:, ny * nx - 1, None]
 
     def _interior(self, state: Array) -> Array:
-        ny, nx = self._shape
-        return state[:, : ny * nx].reshape(FIELDS, ny, nx)[:, GHOST:-GHOST, GHOST:-GHOST]
+        nz, ny, nx, plane = self._grid
+        framed = state.reshape(-1, nz, plane)[..., : ny * nx].reshape(-1, *self._framed)
+        return framed[:, *[slice(GHOST, -GHOST)] * len(self._framed)]
 
     @property
     def fields(self) -> Array:
-        """A view [field, y, x] of the present state, with the fields of `layout`."""
+        """A view [field, y, x] or [field, eta, y, x] of the present state, with the fields of `layout`."""
         return self._interior(self._now)
 
-    @property
-    def previous_fields(self) -> Array:
-        """`fields` before the last step."""
-        return self._interior(self._before)
-
-    def reframe(self, rows: tuple[int, int], columns: tuple[int, int]) -> None:
+    def reframe(self, ranges: Sequence[tuple[int, int]]) -> None:
         """Keep these index ranges of the grid. Where they reach past it, the edge cells are repeated."""
-        ny, nx = self.fields.shape[1:]
-        y, x = np.arange(*rows).clip(0, ny - 1), np.arange(*columns).clip(0, nx - 1)
-        self._allocate(*(self._interior(state).take(y, 1).take(x, 2) for state in (self._now, self._half)))
-        self.corner = self.corner[0] + columns[0] * self.spacing, self.corner[1] + rows[0] * self.spacing
+        states = [self._interior(self._now), self._interior(self._half)]
+        del self._now, self._half, self._before
+        self._lay_out([high - low for low, high in ranges])
+        for _ in range(2):
+            old, new = states.pop(0), self._empty()
+            for part in range(len(old)) if len(ranges) == 3 else [slice(None)]:  # to save memory, or time
+                self._fill(new[part], old[part], ranges)
+            states.append(new)
+            del old
+        self._now, self._half = states
+        self._before = self._now.copy()
+        moves = zip(self.corner, self.spacings, ranges[::-1], strict=True)
+        self.corner = tuple(start + low * spacing for start, spacing, (low, _) in moves)
+
+    def sides(self, tau: float) -> tuple[float, ...]:
+        """Of a cell, in fm."""
+        return (*self.spacings[:2], *(tau * spacing for spacing in self.spacings[2:]))
 
     def longest_step(self) -> float:
         """The Courant limit, shortened early on, when the longitudinal expansion is the fastest change."""
-        return COURANT * self.spacing * min(1.0, self.tau)
+        early = COURANT / 2 * self.spacing * self.tau
+        return min(early, COURANT / sum(1 / side for side in self.sides(self.tau)))
 
     def step(self, dt: float) -> None:
         now, half, new = self._now, self._half, self._before
-        self._stage((now, now, half, half), self.tau, dt / 2, dt / self._last_dt)
-        self._stage((now, half, now, new), self.tau + dt / 2, dt, 1.0)
+        rest = self._couplings, self._table, self._scratch
+        first = self._scalars(self.tau, dt / 2, dt / self._last_dt)
+        update.advance((now, now, half, half), self._grid, first, *rest)
+        update.advance((now, half, now, new), self._grid, self._scalars(self.tau + dt / 2, dt, 1.0), *rest)
         self._now, self._before = new, now
         self.tau += dt
         self._last_dt = dt
 
-    def _stage(
-        self, states: tuple[Array, Array, Array, Array], tau_mid: float, dt: float, reach: float
-    ) -> None:
-        stage = update.Stage(
-            *map(self._real, (tau_mid, self.tau + dt, dt, self.spacing, reach, VACUUM, DILUTE))
-        )
-        update.advance(
-            states,
-            self._shape,
-            stage,
-            self._couplings,
-            self._table,
-            self._first_row,
-            self._faces,
-            self._scratch,
-        )
+    def _scalars(self, tau_mid: float, dt: float, reach: float) -> chunk.Stage:
+        scalars = map(self._real, (tau_mid, self.tau + dt, dt, reach, VACUUM, DILUTE))
+        return chunk.Stage._make([*scalars, tuple(map(self._real, self.sides(tau_mid)))])
 
     def advance(self, tau: float) -> None:
         """Step to the proper time `tau`."""
         while (left := tau - self.tau) > 1e-9:
             self.step(left / np.ceil(left / self.longest_step()))
 
-    def medium(self) -> Medium:
-        fields = self.fields.astype(float)
+    def medium(self) -> Medium | Volume:
+        fields, dimensions = self.fields.astype(float), len(self.spacings)
         enthalpy = fields[ENERGY] * (1 + fields[RATIO])
-        return Medium(
-            tau=self.tau,
-            spacing=self.spacing,
-            corner=self.corner,
-            energy=fields[ENERGY],
-            velocity=fields[UX : UY + 1],
-            shear=fields[WXX : WYY + 1] * enthalpy,
-            bulk=fields[BULK] * enthalpy,
+        own = {
+            "tau": self.tau,
+            "spacing": self.spacing,
+            "corner": self.corner,
+            "energy": fields[ENERGY],
+            "velocity": fields[list(VELOCITY[:dimensions])],
+            "shear": fields[_SHEAR[: 2 * dimensions - 1]] * enthalpy,
+            "bulk": fields[BULK] * enthalpy,
+        }
+        return (
+            Volume(**own, eta_spacing=self.spacings[2], load=fields[LOAD])
+            if dimensions == 3
+            else Medium(**own)
         )

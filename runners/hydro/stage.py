@@ -12,7 +12,7 @@ from littlebang.runners.hadrons.gas import HadronGas
 from littlebang.runners.hydro.eos import GAS_UP_TO, LATTICE_FITS, EquationOfState, matched, read_eos
 from littlebang.runners.hydro.evolution import evolve
 from littlebang.runners.hydro.transport import Transport
-from littlebang.runners.medium import Hypersurface, Medium, Surface
+from littlebang.runners.medium import AnySurface, Medium, Surface
 from littlebang.runners.model import ModelInputError
 from littlebang.runners.settings import suggest
 from littlebang.runners.stage import Context, Stage
@@ -29,7 +29,7 @@ class HydroStage(Stage):
     gives: ClassVar[type] = Surface
 
     @abstractmethod
-    def surface(self, state: Any, eos: EquationOfState, context: Context) -> Surface | Hypersurface:
+    def surface(self, state: Any, eos: EquationOfState, context: Context) -> AnySurface:
         """What it `gives`, from what it `takes`."""
 
     def wanted_spacing(self) -> float | None:

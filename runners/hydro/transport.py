@@ -8,7 +8,6 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from littlebang.runners.formulas import Formula, Function
 from littlebang.runners.hydro.cell import Couplings
-from littlebang.runners.hydro.eos import EquationOfState
 from littlebang.runners.model import Array
 from littlebang.runners.settings import Settings, find_placeholders
 from littlebang.runners.units import HBARC
@@ -20,16 +19,20 @@ MAX_BULK_RATE = 10.0
 
 
 class Viscosity(Settings):
-    """A viscosity over the entropy density. The `formula` takes the settings, and T or e."""
+    """A viscosity times T / (e + p), which is one over the entropy density where there are no baryons.
+
+    The `formula` takes the settings, T, e and mu_B.
+    """
 
     formula: ClassVar[Formula]
 
-    def __call__(self, temperature: Array, energy: Array) -> Array:
-        return self.formula(vars(self) | {"T": temperature, "e": energy}) * np.ones_like(temperature)
+    def __call__(self, temperature: Array, energy: Array, potential: Array | float = 0.0) -> Array:
+        state = {"T": temperature, "e": energy, "mu_B": potential}
+        return self.formula(vars(self) | state) * np.ones_like(temperature)
 
     def function(self, given: Mapping[str, Any], coldest: float, label: str) -> Function:
         """The formula in terms of the parameters that stand in the table `given`."""
-        texts = {key: f"({value!r})" for key, value in vars(self).items()}
+        texts = {key: f"({value!r})" for key, value in vars(self).items()} | {"mu_B": "0"}
         texts |= {key: value for key, value in given.items() if find_placeholders(value, key)}
         variable, low, high = ("e", 0.2, 20.0) if "e" in self.formula.names else ("T", coldest, 0.4)
         return Function(formula=self.formula.filled(texts), variable=variable, min=low, max=high, label=label)
@@ -50,6 +53,22 @@ class Linear(Viscosity):
     t0: PositiveFloat = 0.154
 
     formula = Formula("max({min} + where(T > {t0}, {slope}, {slope_below}) * (T - {t0}), 0)")
+
+
+class Baryonic(Viscosity):
+    """`Linear`, with a kink and a size that move with mu_B: Goetz et al., eqs. 5 and 6."""
+
+    form: Literal["linear-mu"] = "linear-mu"
+    min: NonNegativeFloat
+    slope: float = 0.0
+    slope_below: float = 0.0
+    t0: PositiveFloat = 0.154
+    mu_scale: float = 0.0
+    mu_shift: float = 0.0
+    """GeV."""
+
+    formula = Formula("""max({min} + where(T > {t0} + {mu_shift} * {mu_B} / 0.938, {slope}, {slope_below})
+        * (T - {t0} - {mu_shift} * {mu_B} / 0.938), 0) * max(1 + {mu_scale} * {mu_B} / 0.938, 0)""")
 
 
 class Logarithmic(Viscosity):
@@ -108,7 +127,9 @@ def as_cauchy(bulk: Constant | Cauchy | None) -> Cauchy:
 
 
 class Transport(Settings):
-    shear: Annotated[Constant | Linear | Logarithmic, Field(discriminator="form")] = Constant(value=0.08)
+    shear: Annotated[Constant | Linear | Baryonic | Logarithmic, Field(discriminator="form")] = Constant(
+        value=0.08
+    )
     """eta / s."""
     bulk: Annotated[Constant | Cauchy | Peak | Gaussian, Field(discriminator="form")] | None = None
     """zeta / s."""
@@ -118,13 +139,14 @@ class Transport(Settings):
     """tau_Pi (e + p) / zeta. By default 1 / (14.55 (1/3 - cs^2)^2), from kinetic theory."""
     second_order: Literal["full", "minimal", "israel-stewart"] = "full"
 
-    def rates(self, eos: EquationOfState, energy: Array) -> tuple[Array, Array, Array]:
+    def rates(
+        self, energy: Array, cs2: Array, temperature: Array, potential: Array | float
+    ) -> tuple[Array, Array, Array]:
         """1 / tau_pi, 1 / tau_Pi, and zeta / (tau_Pi (e + p))."""
-        temperature = eos.temperature(energy)
-        length = HBARC / temperature  # s / (e + p)
-        shear_time = self.shear_relaxation * self.shear(temperature, energy) * length
-        zeta = self.bulk(temperature, energy) * length if self.bulk else np.zeros_like(energy)
-        modulus = 1 / self.bulk_relaxation if self.bulk_relaxation else 14.55 * (1 / 3 - eos.cs2(energy)) ** 2
+        state, length = (temperature, energy, potential), HBARC / temperature
+        shear_time = self.shear_relaxation * self.shear(*state) * length
+        zeta = self.bulk(*state) * length if self.bulk else np.zeros_like(temperature)
+        modulus = 1 / self.bulk_relaxation if self.bulk_relaxation else 14.55 * (1 / 3 - cs2) ** 2
         bulk_rate = np.minimum(modulus / np.maximum(zeta, 1e-30), MAX_BULK_RATE)
         return 1 / np.maximum(shear_time, 1 / MAX_SHEAR_RATE), bulk_rate, zeta * bulk_rate
 

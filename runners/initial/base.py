@@ -36,15 +36,20 @@ class InitialState(Stage):
         return False
 
     @property
+    def single(self) -> str | None:
+        """If it is one given event, which has no class, a name for that."""
+        return None
+
+    @property
     def entries(self) -> tuple[str, ...]:
         """What it can tell of its geometry."""
         return OF_PROFILES
 
-    @abstractmethod
     def medium(
         self, collision: Collision, eos: EquationOfState, spacing: float | None, files: InputFiles
-    ) -> Medium:
+    ) -> Medium | Participants:
         """The one that stands for a class. Without a `spacing`, on a grid that resolves it."""
+        raise TypeError("No one medium stands for a class of fluctuating events.")
 
     @abstractmethod
     def start(self, files: InputFiles) -> float:
@@ -58,8 +63,10 @@ class InitialState(Stage):
         self.medium(collision, eos, None, files)
 
     def rough_entropy(self, collision: Collision, eos: EquationOfState, files: InputFiles) -> float:
-        """dS/dy, for an estimate of the cost."""
+        """For an estimate of the cost: dS/dy, or in three dimensions half of S."""
         medium = self.medium(collision, eos, None, files)
+        if isinstance(medium, Participants):
+            return 4.0 * len(medium.hadrons)
         return medium.tau * medium.spacing**2 * float(medium.entropy(eos).sum())
 
     def warnings(self, collision: Collision, files: InputFiles) -> list[str]:
@@ -94,11 +101,6 @@ class PooledState(InitialState):
     @abstractmethod
     def state(self, event: Summary, eos: EquationOfState, spacing: float | None) -> Medium | Participants:
         """What an event's arrays stand for."""
-
-    def medium(
-        self, collision: Collision, eos: EquationOfState, spacing: float | None, files: InputFiles
-    ) -> Medium:
-        raise TypeError("No one medium stands for a class of fluctuating events.")
 
     def check(self, collision: Collision, eos: EquationOfState, files: InputFiles) -> None:
         """`inspect` tries the program."""

@@ -83,6 +83,14 @@ class Collider:
             tried += len(seeds)
         return found
 
+    def nucleons(self, event: np.void) -> tuple[tuple[Array, Array], Array]:
+        """Those of a surveyed event, with its centre at the origin, and the pairs that collide."""
+        nucleons.generate(self._rules, event["seed"], event["b"], self._event)
+        for own in self._event.nucleons:
+            own[X] -= event["centre"].real
+            own[Y] -= event["centre"].imag
+        return self._event.nucleons, self._event.pairs[:, : int(event["ncoll"])].astype(int)
+
     def profile(self, event: np.void, spacing: float, *, aligned: bool = False) -> Profile:
         """A surveyed event, with its centre at the origin. `aligned` turns its short axis to x."""
         nucleons.generate(self._rules, event["seed"], event["b"], self._event)

@@ -71,7 +71,10 @@ def read_profile(path: Path) -> Profile:
                     name.lower(): stored[name] for name in stored if name.lower() in ("s", "dx", "tau0")
                 }
     except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as cause:
-        raise ModelInputError(f"{path}: cannot be read as an archive from numpy.savez ({cause}).") from None
+        hint = ' SMASH\'s initial conditions take kind = "smash-file".' * (path.suffix in (".dat", ".oscar"))
+        raise ModelInputError(
+            f"{path}: cannot be read as an archive from numpy.savez ({cause}).{hint}"
+        ) from None
     if unpacked > MAX_BYTES:
         raise ModelInputError(f"{path}: its arrays exceed the limit of {MAX_BYTES >> 20} MiB.")
     return checked_profile(path, arrays)
@@ -108,6 +111,10 @@ class FromFile(InitialState):
     @property
     def entries(self) -> tuple[str, ...]:
         return "ecc2", "ecc3"
+
+    @property
+    def single(self) -> str:
+        return self.path
 
     def _profile(self, files: InputFiles) -> Profile:
         return files.read(self.path, read_profile, "model.initial.path")

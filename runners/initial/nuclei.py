@@ -11,6 +11,9 @@ from scipy.special import expit
 from littlebang.runners.model import Array, ModelInputError
 from littlebang.runners.settings import Settings, suggest
 
+EARLIEST_SWITCH = 0.5
+"""fm."""
+
 
 @dataclass(frozen=True)
 class Nucleus:
@@ -20,6 +23,7 @@ class Nucleus:
     """
 
     nucleons: int
+    protons: int
     radius: float
     skin: float
     beta2: float = 0.0
@@ -81,19 +85,19 @@ def _log_thickness(nucleus: Nucleus) -> Callable[[Array], Array]:
 # 36, 495 (1987). The other names and values are those of TRENTo 2.0. Radius and skin of p and d only set
 # their extent.
 NUCLEI = {
-    "p": _Proton(1, 1e-9, 1e-9),
-    "d": _Deuteron(2, 2.04, 1.0),
-    "O": Nucleus(16, 2.608, 0.513, w=-0.051),
-    "Cu": Nucleus(63, 4.20, 0.596),
-    "Cu2": Nucleus(63, 4.20, 0.596, 0.162, -0.006),
-    "Xe": Nucleus(129, 5.36, 0.590),
-    "Xe2": Nucleus(129, 5.36, 0.590, 0.162, -0.003),
-    "Au": Nucleus(197, 6.38, 0.535),
-    "Au2": Nucleus(197, 6.38, 0.535, -0.131, -0.031),
-    "Pb": Nucleus(208, 6.62, 0.546),
-    "U": Nucleus(238, 6.81, 0.60, 0.280, 0.093),
-    "U2": Nucleus(238, 6.86, 0.42, 0.265),
-    "U3": Nucleus(238, 6.67, 0.44, 0.280, 0.093),
+    "p": _Proton(1, 1, 1e-9, 1e-9),
+    "d": _Deuteron(2, 1, 2.04, 1.0),
+    "O": Nucleus(16, 8, 2.608, 0.513, w=-0.051),
+    "Cu": Nucleus(63, 29, 4.20, 0.596),
+    "Cu2": Nucleus(63, 29, 4.20, 0.596, 0.162, -0.006),
+    "Xe": Nucleus(129, 54, 5.36, 0.590),
+    "Xe2": Nucleus(129, 54, 5.36, 0.590, 0.162, -0.003),
+    "Au": Nucleus(197, 79, 6.38, 0.535),
+    "Au2": Nucleus(197, 79, 6.38, 0.535, -0.131, -0.031),
+    "Pb": Nucleus(208, 82, 6.62, 0.546),
+    "U": Nucleus(238, 92, 6.81, 0.60, 0.280, 0.093),
+    "U2": Nucleus(238, 92, 6.86, 0.42, 0.265),
+    "U3": Nucleus(238, 92, 6.67, 0.44, 0.280, 0.093),
 }
 
 
@@ -101,6 +105,11 @@ def inelastic_cross_section(sqrt_s: float) -> float:
     """Of two nucleons, in mb: the fit of Kafexhiu et al. (2014) to pp data. Zero below the threshold."""
     ratio = max((sqrt_s**2 / (2 * 0.93827) - 2 * 0.93827) / 0.2797, 1)
     return float((30.7 - 0.96 * np.log(ratio) + 0.18 * np.log(ratio) ** 2) * (1 - ratio**-1.9) ** 3)
+
+
+def switching_time(radii: float, sqrt_s: float) -> float:
+    """That in which two nuclei with this sum of radii pass each other, or else `EARLIEST_SWITCH`."""
+    return float(max(radii / ((sqrt_s / (2 * 0.938)) ** 2 - 1) ** 0.5, EARLIEST_SWITCH))
 
 
 class System(Settings):
@@ -136,6 +145,13 @@ class Collision:
                 " and sqrt_s_nn = 200."
             )
         return NUCLEI[self.system.nuclei[0]], NUCLEI[self.system.nuclei[1]]
+
+    @property
+    def charge_ratio(self) -> float:
+        """Of the nucleons, the protons. Without a system, about that of heavy nuclei."""
+        if self.system is None:
+            return 0.4
+        return sum(own.protons for own in self.pair) / sum(own.nucleons for own in self.pair)
 
     def __str__(self) -> str:
         return " ".join(filter(None, [self.name, self.centrality and "{:g}-{:g}%".format(*self.centrality)]))

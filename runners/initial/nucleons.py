@@ -169,6 +169,8 @@ class Event(NamedTuple):
     nucleons: tuple[Array, Array]
     collisions: Array
     """x and y, midway between each two nucleons that collide."""
+    pairs: Array
+    """The numbers of those two."""
     starts: Array
     order: Array
     near: Array
@@ -178,7 +180,8 @@ def room(rules: Rules) -> Event:
     first, second = (shape.nucleons for shape in rules.shapes)
     nucleons = np.zeros((4, first)), np.zeros((4, second))
     indices = np.zeros(_STRIPS + 2, np.uint32), np.zeros(second, np.uint32), np.zeros(second + 1, np.uint32)
-    return Event(np.zeros(1, STATE), nucleons, np.zeros((2, first * second + 1)), *indices)
+    collisions = np.zeros((2, first * second + 1))
+    return Event(np.zeros(1, STATE), nucleons, collisions, collisions.astype(np.uint8), *indices)
 
 
 @inline
@@ -211,6 +214,7 @@ def _collide(state: Any, rules: Rules, event: Event) -> None:
             row = np.uint64(((xs[other] - x) ** 2 + (ys[other] - y) ** 2) * (_ROWS / reach**2))
             hit = uniform(state) < rules.chances[row]
             event.collisions[X, total], event.collisions[Y, total] = (x + xs[other]) / 2, (y + ys[other]) / 2
+            event.pairs[0, total], event.pairs[1, total] = i, other
             struck[other] += hit
             total += np.uint64(hit)
         first[WEIGHT, i] = total - before

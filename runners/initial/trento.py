@@ -4,27 +4,25 @@ from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import Field, PositiveFloat, field_validator
+from pydantic import Field, PositiveFloat
 
 from littlebang.runners.files import InputFiles
 from littlebang.runners.hydro.eos import EquationOfState
-from littlebang.runners.initial.base import InitialState, rough_thickness
+from littlebang.runners.initial.base import rough_thickness
 from littlebang.runners.initial.collider import Collider, Profile
-from littlebang.runners.initial.nuclei import Collision, inelastic_cross_section
+from littlebang.runners.initial.colliding import NucleonRules, Surveyed
+from littlebang.runners.initial.nuclei import Collision
 from littlebang.runners.initial.strata import EVERYTHING, class_members
 from littlebang.runners.medium import SMOOTH_SPACING, Medium
 from littlebang.runners.model import Array, ModelInputError
 from littlebang.runners.observables.geometry import OF_EVENTS, OF_PROFILES
-from littlebang.runners.units import MILLIBARN
 
-LOWEST_ENERGY = 3.0
-"""GeV. Below it the cross section is no longer that of a fast collision."""
 MOST_SURVEYED = 5 * 10**6
 _ENTROPY_PER_ENERGY = 5.0
 """1/GeV, roughly."""
 
 
-class TrentoRules(InitialState):
+class TrentoRules(NucleonRules):
     """The settings that the built-in kind shares with the trento program."""
 
     norm: PositiveFloat = 120.0
@@ -34,16 +32,6 @@ class TrentoRules(InitialState):
     p: float = Field(default=0.0, ge=-100, le=100)
     k: float = Field(default=1.5, ge=0.05, le=1e6)
     width: float = Field(default=0.5, ge=0.2, le=2)
-    min_distance: float = Field(default=0.0, ge=0, le=1.8)
-    sigma_nn: float | None = Field(default=None, le=200)
-    """mb. By default it follows from the beam energy."""
-
-    @field_validator("sigma_nn")
-    @classmethod
-    def _in_millibarn(cls, sigma: float | None) -> float | None:
-        if sigma is not None and sigma < 15:
-            raise ValueError(f"is {sigma:g}, but should be at least 15. The unit is mb, and 1 fm^2 is 10 mb.")
-        return sigma
 
     @property
     def entries(self) -> tuple[str, ...]:
@@ -51,16 +39,6 @@ class TrentoRules(InitialState):
 
     def start(self, files: InputFiles) -> float:
         return self.tau0
-
-    def cross_section(self, collision: Collision) -> float:
-        """fm^2."""
-        assert collision.pair and collision.system
-        if self.sigma_nn is None and collision.system.sqrt_s_nn < LOWEST_ENERGY:
-            raise ModelInputError(
-                f"systems.{collision.name}.sqrt_s_nn: is {collision.system.sqrt_s_nn:g}, but the cross "
-                f"section is known from {LOWEST_ENERGY:g} GeV. The unit is GeV."
-            )
-        return MILLIBARN * (self.sigma_nn or inelastic_cross_section(collision.system.sqrt_s_nn))
 
     def rough_entropy(self, collision: Collision, eos: EquationOfState, files: InputFiles) -> float:
         return (
@@ -78,7 +56,7 @@ class TrentoRules(InitialState):
         return eos.energy_at_entropy(deposited) if self.deposit == "entropy" else deposited / self.tau0
 
 
-class Trento(TrentoRules):
+class Trento(TrentoRules, Surveyed):
     kind: Literal["trento"] = "trento"
     average: int | None = Field(default=None, ge=1, le=10**5)
     """Makes each class one smooth profile, the mean of so many events."""
@@ -115,6 +93,11 @@ class Trento(TrentoRules):
             energy=self.energy(profile.thickness, eos),
             collisions=profile.collisions,
         )
+
+    def state(
+        self, event: np.void, collision: Collision, eos: EquationOfState, spacing: float | None
+    ) -> Medium:
+        return self.fill(self.collider(collision).profile(event, spacing or self.spacing()), eos)
 
     def medium(
         self, collision: Collision, eos: EquationOfState, spacing: float | None, files: InputFiles

@@ -18,7 +18,7 @@ from littlebang.runners.observables.cuts import Cuts, window
 from littlebang.runners.observables.femtoscopy import Correlation, Femtoscopy
 from littlebang.runners.observables.flow_pca import Azimuthal
 from littlebang.runners.observables.formulas import Tallies
-from littlebang.runners.observables.geometry import GEOMETRY
+from littlebang.runners.observables.geometry import GEOMETRY, OF_FLUIDS
 from littlebang.runners.observables.moments import HARMONICS, Moments, TransverseEnergy
 from littlebang.runners.observables.tally import Jackknife, Tally
 from littlebang.runners.settings import suggest
@@ -70,7 +70,11 @@ def _cumulant(harmonics: tuple[int, ...], cuts: Cuts, method: Method) -> Tallies
 
 def _against_reference(harmonic: int, cuts: Cuts, method: Method) -> Tallies:
     reference = cuts.reference()
-    pairs = [(reference, reference), (cuts, reference), (reference, cuts)][: 2 if cuts.gap is None else 3]
+    if cuts.reference_eta:  # The gap is then the reference's own.
+        cuts = replace(cuts, gap=None)
+    pairs = [(reference, reference), (cuts, reference), (reference, cuts)][
+        : 2 if reference.gap is None else 3
+    ]
     return tuple(_correlator(left, right, (harmonic,), method) for left, right in pairs)
 
 
@@ -157,6 +161,7 @@ def _geometric(entry: str, power: int) -> Kind:
 
 
 KINDS |= {name: _geometric(*definition) for name, definition in GEOMETRY.items()}
+KINDS |= {name: Kind(partial(formulas.entry, name)) for name in OF_FLUIDS}
 KINDS["R_AA"] = Kind(quenched.suppression)
 _NAMES = {name.lower(): name for name in KINDS}
 _SOFT_FLOWS = re.compile(r"(v|c|N?SC)\d")
@@ -251,10 +256,11 @@ def _tallies(request: Request, name: str, method: Method) -> Tallies:
         raise ValueError(f"{name} takes pt_min and pt_max, but no pt_edges.")
     if name == "v2_pt_weighted" and not request.pt_edges:
         raise ValueError(f"{name} needs pt_edges, such as '0.2 0.4 0.6'.")
-    if window(request, "ref_pt") and not name.endswith("{SP}"):
-        raise ValueError(
-            f"{name} has no reference hadrons. Empty ref_pt_min and ref_pt_max, or use v2{{SP}}."
-        )
+    for axis in ("ref_pt", "ref_eta"):
+        if window(request, axis) and not name.endswith("{SP}"):
+            raise ValueError(
+                f"{name} has no reference hadrons. Empty {axis}_min and {axis}_max, or use v2{{SP}}."
+            )
     cuts = Cuts.of(request, kind.species, kind.per or "y")
     if kind.pt != "any" and not np.isfinite(cuts.pts[-1][1]):
         raise ValueError(f"{name} needs pt_min and pt_max, in GeV.")
@@ -269,6 +275,8 @@ def resolve(request: Request, method: Method) -> Observable:
     """Raises `ModelInputError` if the row asks for something that cannot be computed."""
     try:
         name = _name(request.observable)
+        if name in OF_FLUIDS and not method.probes:
+            raise ValueError(f"{name} is a property of the fluid, which a list of particles does not tell.")
         if (
             method.probes
             and (name == "R_AA" or name in _HARD_FLOWS)

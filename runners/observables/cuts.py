@@ -62,21 +62,30 @@ class Cuts:
     pts: tuple[Window, ...]
     gap: float | None
     reference_pt: Window
+    reference_eta: Window | None = None
 
     @classmethod
     def of(cls, request: Request, species: str, axis: str) -> "Cuts":
         """`species` is the default, and `axis` the one that has the default window."""
         y, eta, gap = window(request, "y"), window(request, "eta"), request.eta_gap
-        if gap is not None and not eta:
+        reference_eta = window(request, "ref_eta")
+        split, name = (reference_eta, "ref_eta") if reference_eta else (eta, "eta")
+        if gap is not None and not split:
             raise ValueError("eta_gap needs eta_min and eta_max.")
-        if gap is not None and eta and not 0 <= gap < eta[1] - eta[0]:
-            raise ValueError(f"eta_gap = {gap:g} must be from 0 up, and narrower than eta_min to eta_max.")
+        if gap is not None and split and not 0 <= gap < split[1] - split[0]:
+            raise ValueError(
+                f"eta_gap = {gap:g} must be from 0 up, and narrower than {name}_min to {name}_max."
+            )
         if not (y or eta):
             y, eta = (None, MIDRAPIDITY) if axis == "eta" else (MIDRAPIDITY, None)
         codes = tuple(sorted(parse_species(request.species or species)))
         selection = Selection(codes, y or EVERYWHERE, eta or EVERYWHERE)
         return cls(
-            selection, tuple(pairwise(_pt_edges(request))), gap, window(request, "ref_pt") or REFERENCE_PT
+            selection,
+            tuple(pairwise(_pt_edges(request))),
+            gap,
+            window(request, "ref_pt") or REFERENCE_PT,
+            reference_eta,
         )
 
     def sides(self) -> tuple[Selection, Selection]:
@@ -89,4 +98,6 @@ class Cuts:
 
     def reference(self) -> "Cuts":
         charged = replace(self.selection, codes=tuple(sorted(parse_species("charged"))))
+        if self.reference_eta:
+            charged = replace(charged, y=EVERYWHERE, eta=self.reference_eta)
         return replace(self, selection=charged, pts=(self.reference_pt,))

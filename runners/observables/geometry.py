@@ -1,4 +1,4 @@
-"""Observables of the initial state."""
+"""Observables of the initial state and of the fluid."""
 
 import numpy as np
 
@@ -12,6 +12,8 @@ GEOMETRY = {
 """Each with its entry in a summary, and the power of it that is averaged."""
 OF_EVENTS = tuple(dict.fromkeys(entry for entry, _ in GEOMETRY.values()))
 OF_PROFILES = ("npart", "ecc2", "ecc3")
+OF_SHELLS = ("surface_energy", "surface_baryons", "sampled_energy", "sampled_baryons", "outside_eos")
+OF_FLUIDS = ("lifetime", *OF_SHELLS)
 
 
 def of_profile(entropy: Array, participants: float) -> Summary:

@@ -11,12 +11,10 @@ to third order in D. These are solved for s, D and the density, so stresses of t
 matched too, where the usual linear A is off by tens of percent.
 """
 
-from functools import lru_cache
-
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from littlebang.runners.hadrons.gas import HadronGas
+from littlebang.runners.hadrons.gas import Thermal
 from littlebang.runners.jit import algebra, leaf
 from littlebang.runners.model import Array
 from littlebang.runners.tensors import (
@@ -43,10 +41,8 @@ _ROWS = 256
 _ITERATIONS = 6
 
 
-@lru_cache(maxsize=8)
-def moment_table(gas: HadronGas, temperature: float) -> Array:
+def moment_table(thermal: Thermal) -> Array:
     """s^2, e_0 / J_0, and J_2, J_3, J_4 over J_1, at evenly spaced J_1 / J_0 from 0 to 1."""
-    thermal = gas.at(temperature)
     stretches = np.geomspace(0.003, 300, 48)
     moments = np.empty((5, len(stretches)))
     for column, stretch in enumerate(stretches):
@@ -77,6 +73,17 @@ def _adjugate(t: Tensor) -> tuple[Tensor, float]:
     return symmetric(cross(y, z), cross(z, x), cross(x, y)), dot(x, cross(y, z))
 
 
+@algebra
+def _reachable_mean(pressure: float, equilibrium: float) -> float:
+    return min(max(pressure, MIN_PRESSURE * equilibrium), MAX_PRESSURE)
+
+
+@algebra
+def bulk_factor(pressure: float, equilibrium: float, table: Array) -> float:
+    """The density factor of `deformation` where there is no shear."""
+    return _read(table, 3 * _reachable_mean(pressure, equilibrium), 1)
+
+
 @leaf
 def reachable(shear: Tensor, pressure: float, equilibrium: float) -> tuple[Tensor, float, bool]:
     """The nearest stresses that particles can have, and whether they differ from those given.
@@ -84,7 +91,7 @@ def reachable(shear: Tensor, pressure: float, equilibrium: float) -> tuple[Tenso
     All three arguments are in units of the energy density. The shear stress comes back in units of the
     mean pressure.
     """
-    mean = min(max(pressure, MIN_PRESSURE * equilibrium), MAX_PRESSURE)
+    mean = _reachable_mean(pressure, equilibrium)
     shape = scale(1 / mean, shear)
     depth = np.sqrt(contract(shape, shape) * 2 / 3)  # a bound on minus the lowest eigenvalue
     if depth > 1 - MIN_PRESSURE:

@@ -7,9 +7,11 @@ from typing import Any, ClassVar, Literal, Protocol
 import numpy as np
 from pydantic import Field, field_validator
 
+from littlebang.runners.files import InputFiles
 from littlebang.runners.hadrons.gas import hadron_gas
-from littlebang.runners.medium import Surface
+from littlebang.runners.medium import AnySurface, Hypersurface, Shell, Surface
 from littlebang.runners.particles import Particles
+from littlebang.runners.particlization.cartesian import from_cartesian
 from littlebang.runners.particlization.sampler import Sampler
 from littlebang.runners.stage import Context, Stage
 
@@ -62,10 +64,22 @@ class Corrected(ParticlizationStage):
 
 
 class Particlization(Corrected):
-    kind: Literal["builtin"] = Field(default="builtin", exclude=True)
+    takes = (Surface, Shell, Hypersurface)
 
-    def emitter(self, surface: Surface, context: Context) -> Sampler:
-        cyclic = self.boundary == "cyclic"
+    kind: Literal["builtin"] = Field(default="builtin", exclude=True)
+    method: Literal["pratt-torrieri", "grad"] = Field(default="pratt-torrieri", exclude=True)
+
+    def identity(self, files: InputFiles) -> list[Any]:
+        return ["grad"] * (self.method == "grad")
+
+    def emitter(self, surface: AnySurface, context: Context) -> Sampler:
+        if isinstance(surface, Hypersurface):
+            surface = from_cartesian(surface, context.collision.charge_ratio)
         return Sampler(
-            surface, hadron_gas(), corrections=self.corrections, half_width=self.reach, cyclic=cyclic
+            surface,
+            hadron_gas(),
+            corrections=self.corrections,
+            grad=self.method == "grad",
+            half_width=self.reach,
+            cyclic=self.boundary == "cyclic",
         )
