@@ -15,6 +15,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from littlebang.analysis import figures, study_figures
+from littlebang.analysis.sensitivity import correlations
 from littlebang.analysis.settings import CalibrationSettings, Parameter
 from littlebang.analysis.validation import SCORES
 
@@ -66,19 +67,23 @@ def _calibration(results: Calibration, parameters: Mapping[str, Parameter]) -> S
         return dict(tree.attrs)
     priors = CalibrationSettings(**tree.attrs["settings"]).priors(parameters)
     predictions, size = tree["predictions"].to_dataset(), figures.ROWS_PER_FIGURE
-    pages = [slice(start, start + size) for start in range(0, predictions.sizes["observable"], size)]
+    known = predictions["value"].notnull().values
+    measured, unmeasured = predictions.isel(observable=known), predictions.isel(observable=~known)
+    pages = [slice(start, start + size) for start in range(0, known.sum(), size)]
     fitted = predictions["pull"].values[predictions["used"].values]
     free = {name: prior for name, prior in priors.items() if prior.value is None}
     return {
         **tree.attrs,
         "priors": priors,
         "summary": _rows(tree["summary"].to_dataset()),
-        "predictions": _rows(predictions),
+        "predictions": _rows(measured),
+        "unmeasured": _rows(unmeasured),
+        "unmeasured_figure": not known.all() and _embed(study_figures.unmeasured_figure(unmeasured)),
         "fitted": len(fitted),
         "chi2": float(fitted @ fitted),
         "beyond_two": int((abs(fitted) > 2).sum()),
         "corner": _embed(figures.posterior_figure(tree["posterior"].to_dataset(), free)),
-        "against_data": [_embed(figures.data_figure(predictions.isel(observable=page))) for page in pages],
+        "against_data": [_embed(figures.data_figure(measured.isel(observable=page))) for page in pages],
         "bands": results.bands and _embed(study_figures.bands_figure(results.bands)),
         "closure": None if results.closure is None else _closure(results.closure, priors),
         "rerun": None
@@ -106,7 +111,7 @@ def _emulator(tree: xr.DataTree, survey: xr.Dataset, parameters: Mapping[str, Pa
         "figure": _embed(figures.components_figure(model)),
         "scored": {label: _scores(each) | {"EE": errors[label]} for label, each in scored.items()},
         "scores_figure": _embed(study_figures.scores_figure(scored, survey["EE"])),
-        "outside": _rows(reach.isel(observable=reach["beyond"].values != 0)),
+        "outside": _rows(reach.isel(observable=np.abs(reach["beyond"].values) > 0)),
         "sensitivity_figure": _embed(study_figures.sensitivity_figure(survey, parameters)),
         "warnings": [*tree.attrs["warnings"], *survey.attrs["warnings"]],
     }
@@ -152,6 +157,8 @@ def render_report(
             },
             overlay=len(posteriors) > 1 and _embed(study_figures.overlay_figure(posteriors, free)),
             evidence=evidence,
+            correlations=campaign["value"].isnull().any()
+            and _embed(study_figures.correlations_figure(correlations(simulations, campaign))),
             versions=versions,
             programs=programs,
         )

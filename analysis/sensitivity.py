@@ -76,7 +76,7 @@ def survey(
     by_observable = {
         "lowest": lowest,
         "highest": highest,
-        "below": (outputs < values).mean(axis=0),
+        "below": np.where(np.isnan(values), np.nan, (outputs < values).mean(axis=0)),
         "beyond": (values - values.clip(lowest, highest)) / data["error"].values,
     }
     return (
@@ -91,6 +91,14 @@ def survey(
         )
         .assign_coords(parameter=[name for name, parameter in parameters.items() if parameter.value is None])
     )
+
+
+def correlations(runs: xr.Dataset, data: xr.Dataset) -> xr.DataArray:
+    """Pearson's, over the usable training runs, of each `observable` with each that is `unmeasured`."""
+    outputs = runs["outputs"][(runs["usable"] & runs["training"]).values]
+    unmeasured = outputs[:, data["value"].isnull().values].rename(observable="unmeasured")
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return xr.corr(outputs, unmeasured, dim=outputs.dims[:1]).rename("correlation")
 
 
 def doubts(surveyed: xr.Dataset) -> list[str]:

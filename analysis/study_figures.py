@@ -57,6 +57,30 @@ def sensitivity_figure(survey: xr.Dataset, parameters: Mapping[str, Parameter]) 
     return figure
 
 
+def unmeasured_figure(predictions: xr.Dataset) -> Figure:
+    """Each row's posterior and MAP, over its prior, on a common axis."""
+    rows = np.arange(predictions.sizes["observable"])
+    figure = Figure(figsize=(10, 0.3 * min(len(rows), ROWS_PER_FIGURE) + 1.4), layout="constrained")
+    axes = figure.subplots()
+    axes.hlines(rows, predictions["prior_q05"], predictions["prior_q95"], PRIOR, lw=12, label="prior, 90%")
+    axes.hlines(rows, predictions["q05"], predictions["q95"], POSTERIOR, lw=7, label="posterior, 90%")
+    axes.plot(predictions["map"], rows, "|", color=DATA, ms=14, label="MAP")
+    name_rows(axes, predictions["observable"].values.tolist())
+    figure.legend(loc="outside upper center", ncols=3, frameon=False)
+    return figure
+
+
+def correlations_figure(correlations: xr.DataArray) -> Figure:
+    correlations = correlations[:, :MOST_PANELS]
+    figure = Figure(figsize=(10, 0.22 * min(len(correlations), ROWS_PER_FIGURE) + 3.5), layout="constrained")
+    axes, names = figure.subplots(), [literal(name[:60]) for name in correlations["unmeasured"].values]
+    image = axes.imshow(correlations, "RdBu_r", vmin=-1, vmax=1, aspect="auto", interpolation="nearest")
+    axes.set_xticks(range(len(names)), names, rotation=90, size=8)
+    name_rows(axes, correlations["observable"].values.tolist())
+    figure.colorbar(image, label="Pearson correlation")
+    return figure
+
+
 def bands_figure(bands: Mapping[str, xr.Dataset]) -> Figure:
     figure = Figure(figsize=(5 * min(len(bands), 2), 3.4 * -(-len(bands) // 2)), layout="constrained")
     for place, (name, band) in enumerate(bands.items(), 1):

@@ -120,6 +120,7 @@ class Campaign(Setup):
             self.names,
             [request.observable for request in self.requests],
             self.measurements.groups,
+            self.measurements.measured,
         )
 
     def rows_used(self, calibration: str) -> Array:
@@ -266,7 +267,12 @@ def load_campaign(file: Path | str) -> Campaign:
             design=design,
             names=names,
             measurements=read_measurements(
-                setup.table, names, covariance, settings.data.systematics, setup.blocks
+                setup.table,
+                names,
+                covariance,
+                settings.data.systematics,
+                setup.blocks,
+                settings.data.unmeasured,
             ),
             calibrations=settings.calibration or {"all": CalibrationSettings()},
             functions=own | settings.functions,

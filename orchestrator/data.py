@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args, get_type_hints
 
@@ -30,7 +30,10 @@ REQUEST_COLUMNS = tuple(field.name for field in fields(Request) if field.name !=
 
 @dataclass(frozen=True)
 class Measurements:
-    """The measured values of the data table's rows, their covariance and their groups."""
+    """The measured values of the data table's rows, their covariance and their groups.
+
+    A row that is only predicted has NaN as its value and its variance.
+    """
 
     values: Array
     covariance: Array
@@ -39,6 +42,24 @@ class Measurements:
     @property
     def errors(self) -> Array:
         return np.sqrt(self.covariance.diagonal())
+
+    @property
+    def measured(self) -> Array:
+        return ~np.isnan(self.values)
+
+    def completed(self, outputs: Array) -> "Measurements":
+        """With stand-ins from the runs' `outputs`, which give the other rows a typical weight."""
+        if (known := self.measured).all():
+            return self
+        spread, covariance = np.nanstd(outputs, axis=0), self.covariance.copy()
+        errors = spread / (np.median((spread / self.errors)[known]) or 1)
+        np.fill_diagonal(
+            covariance, np.where(known, covariance.diagonal(), np.where(errors > 0, errors, 1) ** 2)
+        )
+        typical = np.nanmean(outputs, axis=0)
+        return Measurements(
+            np.where(known, self.values, np.where(typical, typical, 1)), covariance, self.groups
+        )
 
 
 def _request_column(table: Table, name: str, annotation: Any) -> list[Any]:
@@ -134,16 +155,33 @@ def read_measurements(
     covariance: Path | None,
     systematics: Systematics | None,
     blocks: Sequence[Block],
+    unmeasured: Sequence[str] = (),
 ) -> Measurements:
     """The measured columns. A covariance file takes the place of the error columns."""
     if len(table) > MOST_MEASUREMENTS:
         raise InputError(
             f"{table.path}: {len(table)} rows, but a campaign takes at most {MOST_MEASUREMENTS}."
         )
-    return Measurements(
-        values=table.numbers("value"),
-        covariance=from_file(covariance, names)
-        if covariance
-        else with_blocks(from_errors(table, names, systematics), blocks, names, table.path),
-        groups=table.texts("group") if "group" in table else [""] * len(table),
+    groups = table.texts("group") if "group" in table else [""] * len(table)
+    labels = np.array([table.texts("observable"), groups])
+    for name in set(unmeasured) - set(labels.flat):
+        raise InputError(
+            f"data.unmeasured: no row of {table.path.name} has the observable or group {name!r}."
+        )
+    spared = np.isin(labels, unmeasured).any(axis=0) & np.isnan(table.numbers("value", optional=True))
+    if not (kept := np.flatnonzero(~spared).tolist()):
+        raise InputError(f"{table.path}: no row has a measured value.")
+    places = tuple(table.places[row] for row in kept) if table.places else ()
+    own, names = (
+        replace(table, rows=[table.rows[row] for row in kept], places=places),
+        [names[row] for row in kept],
     )
+    blocks = [block._replace(first=kept.index(block.first)) for block in blocks]
+    values = np.full(len(table), np.nan)
+    values[kept], matrix = own.numbers("value"), np.diag(values)
+    matrix[np.ix_(kept, kept)] = (
+        from_file(covariance, names)
+        if covariance
+        else with_blocks(from_errors(own, names, systematics), blocks, names, table.path)
+    )
+    return Measurements(values, matrix, groups)

@@ -26,6 +26,8 @@ class DataSettings(Settings):
     hepdata: tuple[Source, ...] = ()
     covariance: str | None = None
     systematics: Systematics | None = None
+    unmeasured: tuple[str, ...] = ()
+    """Observables or groups whose rows may lack a value. Such rows are only predicted."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -49,6 +49,14 @@ def _components(results: "Results") -> pd.DataFrame:
     return frame.reset_index(allow_duplicates=True)
 
 
+def _correlations(results: "Results") -> pd.DataFrame:
+    from littlebang.analysis.sensitivity import correlations
+
+    if not (found := correlations(results.simulations(), results.data())).size:
+        raise InputError("The campaign has no rows that are only predicted. Name them in data.unmeasured.")
+    return found.to_dataframe().reset_index()
+
+
 def _bands(results: "Results", name: str) -> pd.DataFrame:
     if not (bands := results.bands(name)):
         raise InputError("The campaign has no functions. Add one under [functions].")
@@ -87,6 +95,7 @@ _OF_CAMPAIGN: dict[str, Callable[["Results"], pd.DataFrame]] = {
         results.survey(), ["value", "error", "lowest", "highest", "below", "beyond"]
     ),
     "sensitivity": lambda results: _frame(results.survey(), ["response", "first_order", "total"]),
+    "correlations": _correlations,
     "evidence": lambda results: compare_evidence([results]).drop(columns="campaign"),
 }
 _OF_CALIBRATION: dict[str, Callable[["Results", str], pd.DataFrame]] = {

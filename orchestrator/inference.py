@@ -9,6 +9,7 @@ import numpy as np
 from littlebang.analysis.arrays import Progress, some
 from littlebang.analysis.settings import STUDIES, ProcessSettings
 from littlebang.orchestrator.campaign import Campaign
+from littlebang.orchestrator.data import Measurements
 from littlebang.orchestrator.derived import DerivedInputs, automatic_points, derive
 from littlebang.orchestrator.errors import CampaignError, InputError
 from littlebang.orchestrator.store import Store, digest
@@ -130,7 +131,13 @@ def usable_runs(store: Store) -> tuple["xr.Dataset", "xr.Dataset"]:
     return runs.isel(point=runs["training"].values), runs.isel(point=~runs["training"].values)
 
 
-def _estimator(campaign: Campaign, choices: list[DerivedInputs]) -> "Emulator":
+def completed(campaign: Campaign, store: Store) -> Measurements:
+    """With stand-ins for the rows that are only predicted. No calibration fits those."""
+    data = campaign.measurements
+    return data if data.measured.all() else data.completed(usable_runs(store)[0]["outputs"].values)
+
+
+def _estimator(campaign: Campaign, data: Measurements, choices: list[DerivedInputs]) -> "Emulator":
     from littlebang.analysis.emulator import Emulator
 
     settings, rows = campaign.settings.emulator, campaign.rows
@@ -139,7 +146,7 @@ def _estimator(campaign: Campaign, choices: list[DerivedInputs]) -> "Emulator":
         transforms=rows.spread(settings.transform, "auto", "emulator.transform"),
         weights=np.array(rows.spread(settings.weights, 1.0, "emulator.weights")),
         groups=rows.decomposed_by(settings),
-        measured=(campaign.measurements.values, campaign.measurements.errors),
+        measured=(data.values, data.errors),
         inputs=[each if each.columns or each.logarithmic else None for each in choices],
     )
 
@@ -183,7 +190,9 @@ def emulate(campaign: Campaign, store: Store, executor: Executor, progress: Prog
     if fault := _size_fault(campaign, training.sizes["point"]):
         raise CampaignError(fault)
     positive = [name for name in _log_uniform(campaign) if (training["design"].sel(parameter=name) > 0).all()]
-    estimator = _estimator(campaign, choices := _input_choices(campaign, positive))
+    estimator = _estimator(
+        campaign, completed(campaign, store), choices := _input_choices(campaign, positive)
+    )
 
     try:
         # Our own simulations tell when they fail. A table's runs may not.
@@ -243,7 +252,7 @@ def pose(campaign: Campaign, name: str, store: Store) -> "Problem":
         predictor=restore(store.load("emulator")),
         parameters=campaign.parameters,
         settings=campaign.calibrations[name],
-        measured_covariance=campaign.measurements.covariance,
+        measured_covariance=completed(campaign, store).covariance,
         used=campaign.rows_used(name),
     )
 
@@ -255,11 +264,14 @@ def calibrate(
 
     from littlebang.analysis import calibration
 
-    problem, values = pose(campaign, name, store), campaign.measurements.values
+    problem, values = pose(campaign, name, store), completed(campaign, store).values
     labelled = xr.DataArray(values, coords={"observable": campaign.names})
     tree = calibration.calibrate(
         problem, labelled, seed=campaign.settings.seed, executor=executor, progress=progress
     )
+    if "predictions" in tree:
+        found, known = tree["predictions"].to_dataset(), labelled.copy(data=campaign.measurements.measured)
+        tree["predictions"] = found.assign(found[["value", "error", "pull"]].where(known))
     # Evidences compare only as densities of the same numbers, and components belong to one emulator.
     space = problem.settings.likelihood != "full" and store.attributes("emulator")["key"]
     tree.attrs["data"] = fingerprint(

@@ -22,6 +22,7 @@ class Rows:
     names: list[str]
     observables: list[str]
     groups: list[str]
+    measured: Array
 
     def _in_group(self, group: str, place: str) -> Array:
         if group not in self.groups:
@@ -81,7 +82,9 @@ class Rows:
             mask &= ~self._matching(pattern, f"{place}.exclude")
         if not mask.any():
             raise InputError(f"{place}.exclude: no row is left to fit.")
-        return mask
+        if not (mask & self.measured).any():
+            raise InputError(f"{place}: none of its rows has a measured value.")
+        return mask & self.measured
 
     def decomposed_by(self, settings: EmulatorSettings) -> list[str]:
         """For each row, a name that it shares with the rows that it is decomposed with."""

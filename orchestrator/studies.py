@@ -36,7 +36,10 @@ def survey(campaign: Campaign, store: Store) -> "xr.Dataset":
     )
     scored = [emulator[part].to_dataset() for part in ("leave_one_out", "validation") if part in emulator]
     errors = np.concatenate(
-        [novak_error(predictor.components, each, data["error"].values) for each in scored]
+        [
+            novak_error(predictor.components, each, inference.completed(campaign, store).errors)
+            for each in scored
+        ]
     )
     found = found.assign(EE=("point", errors)).assign_coords(
         point=np.concatenate([each["point"] for each in scored])

@@ -128,7 +128,9 @@ class ChainModel:
             if isinstance(hydro, Transport) and shared and (own := find_placeholders(given.get(key), key)):
                 rest = [table | {"hydro": table["hydro"] | {key: None}} for table in tables]
                 function = getattr(hydro, key).function(given[key], coldest, label)
-                elsewhere = own if "mu_B" in getattr(hydro, key).formula.names else find_placeholders(rest, "model")
+                elsewhere = (
+                    own if "mu_B" in getattr(hydro, key).formula.names else find_placeholders(rest, "model")
+                )
                 keep = sorted(own.keys() & elsewhere.keys())
                 found[name] = function.model_copy(update={"keep": keep})
         return found

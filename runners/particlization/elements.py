@@ -46,6 +46,22 @@ def _column(loads: Array, load: float) -> tuple[int, float]:
 
 
 @leaf
+def _gas_to_correct(tables: Tables, load: float, bulk: float, rounds: int) -> tuple[int, float]:
+    """The nearest one, and the pressure to give it.
+
+    The deformation scales the density, so it takes a gas of another load to give the baryons of the fluid.
+    """
+    gas, pressure, wanted, factor = 0, 0.0, 0.0, 1.0
+    for turn in range(rounds):
+        column, share = _column(tables.loads, load / factor)
+        mixed = (1 - share) * tables.pressure[column] + share * tables.pressure[column + 1]
+        gas, wanted = column + int(share > 0.5), wanted if turn else mixed + bulk
+        pressure = wanted * tables.pressure[gas] / mixed
+        factor = bulk_factor(pressure, tables.pressure[gas], tables.moments[gas])
+    return gas, pressure
+
+
+@leaf
 def prepare(
     surface: tuple[Array, Array, Array, Array, Array],
     tables: Tables,
@@ -69,20 +85,15 @@ def prepare(
             continue
         upper, lower = vector(shear[i], 0), vector(shear[i], 3)
         w = upper[0], upper[1], upper[2], lower[0], lower[1], lower[2]
-        gas, stressed, changed = 0, True, False
+        gas, stressed, changed, pressure = 0, True, False, tables.pressure[0] + bulk[i]
         if mixing is not None:
-            stressed, factor = mixing.gas[i] == 0, 1.0
-            # The correction scales the density, so a gas with less load gives the baryons of the fluid.
-            for _ in range(4 if stressed and not grad else 0):
-                column, share = _column(tables.loads, mixing.share[i] / factor)
-                gas = column + int(share > 0.5)
-                factor = bulk_factor(
-                    tables.pressure[gas] + bulk[i], tables.pressure[gas], tables.moments[gas]
-                )
+            stressed = mixing.gas[i] == 0
+            if stressed:
+                gas, pressure = _gas_to_correct(tables, mixing.share[i], bulk[i], 1 if grad else 4)
         if not stressed:
             a, factor = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0) if grad else (1.0, 0.0, 0.0, 1.0, 0.0, 1.0), 1.0
         else:
-            shape, mean, changed = reachable(w, tables.pressure[gas] + bulk[i], tables.pressure[gas])
+            shape, mean, changed = reachable(w, pressure, tables.pressure[gas])
             if grad:
                 a, factor = add_identity(scale(mean, shape), mean - tables.pressure[gas]), 1.0
             else:

@@ -3,49 +3,22 @@
 import numpy as np
 import pandas as pd
 import pytest
+from flows import STEFAN, conformal, gubser
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.integrate import solve_ivp
 
 from littlebang.runners.hadrons.gas import hadron_gas
 from littlebang.runners.hydro import cell
-from littlebang.runners.hydro.eos import EquationOfState, matched
+from littlebang.runners.hydro.eos import matched
 from littlebang.runners.hydro.solver import Fluid
 from littlebang.runners.hydro.transport import Transport
+from littlebang.runners.lorentz import along_z
 from littlebang.runners.medium import Medium
 from littlebang.runners.units import HBARC
 
-STEFAN = 3 * 42.25 * np.pi**2 / 90 / HBARC**3
 METRIC = np.diag([-1.0, 1, 1, 1])
 UPPER = np.triu_indices(3)
-
-
-def conformal():
-    temperature = np.geomspace(0.01, 2, 50)
-    return EquationOfState(temperature, STEFAN * temperature**4, STEFAN / 3 * temperature**4)
-
-
-def gubser(tau, x, y):
-    """T, (u^x, u^y) and tau^2 pi^{eta eta} for eta/s = 0.2 (Marrochio et al., arXiv:1307.6130)."""
-
-    def rates(rho, state):
-        temperature, shear = state
-        return [
-            temperature / 3 * (shear - 2) * np.tanh(rho),
-            (4 / 15 - 4 / 3 * shear**2) * np.tanh(rho) - shear * temperature,
-        ]
-
-    r = np.hypot(x, y)
-    rho = np.arcsinh((tau**2 - 1 - r**2) / (2 * tau))
-    earlier, later = (
-        solve_ivp(rates, (0, end), [1.2, 0], dense_output=True, rtol=1e-9, atol=1e-12).sol for end in (-8, 3)
-    )
-    state = np.where(rho.ravel() < 0, earlier(rho.ravel().clip(None, 0)), later(rho.ravel().clip(0)))
-    temperature, shear = state.reshape(2, *r.shape)
-    temperature = temperature * HBARC / tau
-    speed_over_r = 2 * tau / (1 + tau**2 + r**2)
-    velocity = np.array([x + 0 * r, y + 0 * r]) * speed_over_r / np.sqrt(1 - (speed_over_r * r) ** 2)
-    return temperature, velocity, shear * 4 / 3 * STEFAN * temperature**4
 
 
 def test_gubser_solution_is_the_published_one(reference):
@@ -179,10 +152,11 @@ def test_stress_energy_is_the_boosted_one_and_gives_its_rest_frame_back(seed):
 def test_rest_frame_equations_are_the_covariant_ones(seed):
     """With no couplings, pi is Fermi-Walker transported: its derivative has no transverse part."""
     rng, u, w, b = random_cell(seed)
-    du = rng.normal(0, 1, (4, 3))
+    du, inverse_tau = rng.normal(0, 1, (4, 3)), rng.uniform(0, 2)
     axes, step = tetrad(u), 1e-6
-    gradient, precession = cell.kinematics(tuple(u), *map(tuple, du))
+    gradient, precession = cell.kinematics(tuple(u), *map(tuple, du), inverse_tau)
     four = np.column_stack([du @ u / axes[0, 0], du])
+    four[3, [0, 3]] += inverse_tau * axes[0, [3, 0]]
     expected = axes[1:] @ four @ METRIC @ axes[1:].T
     np.testing.assert_allclose(gradient, ((expected + expected.T) / 2)[UPPER], atol=1e-9)
 
@@ -192,7 +166,8 @@ def test_rest_frame_equations_are_the_covariant_ones(seed):
     dw = np.array(change)[[[0, 1, 2], [1, 3, 4], [2, 4, 5]]]
 
     def lab(proper):
-        moved = tetrad(u + proper * axes[0] @ du)[1:]
+        """In Cartesian components, so with the boost of the Milne frame on the way."""
+        moved = along_z(tetrad(u + proper * axes[0] @ du)[1:], proper * u[2] * inverse_tau)
         return moved.T @ (w + proper * dw) @ moved
 
     derivative = (lab(step) - lab(-step)) / (2 * step)

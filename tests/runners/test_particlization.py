@@ -9,7 +9,8 @@ from scipy.integrate import cumulative_trapezoid
 
 from littlebang.runners.hadrons.gas import hadron_gas
 from littlebang.runners.medium import Surface
-from littlebang.runners.particlization.corrections import MIN_PRESSURE, deformation, moment_table, reachable
+from littlebang.runners.particlization.corrections import MIN_PRESSURE, deformation, reachable
+from littlebang.runners.particlization.gases import isotherm
 from littlebang.runners.particlization.sampler import Sampler
 
 THIN = 1e-9
@@ -60,7 +61,7 @@ def test_any_stress_gives_a_finite_deformation(components, pressure):
     lowest = 1 + np.linalg.eigvalsh(np.array(shape)[SQUARE,])[0]
     assert lowest >= MIN_PRESSURE - 1e-6
     assert changed or mean == pressure
-    triangle, density = deformation(shape, mean, moment_table(hadron_gas(), 0.15))
+    triangle, density = deformation(shape, mean, isotherm(hadron_gas(), 0.15).moments[0])
     assert np.isfinite(triangle).all()
     assert 0 < density < 2
 
