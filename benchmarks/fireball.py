@@ -152,8 +152,9 @@ def main():
             memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
             found[energy, name], sampled = observed(shell)
             print(
-                f"{energy} GeV, {name}: {seconds:.2f} s, {each:.0f} ns per cell and step, {memory:.0f} MB so far. "
-                f"Energy and baryons over the initial ones: surface {(shell.carried / shell.given).round(3)}, "
+                f"{energy} GeV, {name}: {seconds:.2f} s, {each:.0f} ns per cell-step, {memory:.0f} MB. "
+                "Energy and baryons over the initial ones: "
+                f"surface {(shell.carried / shell.given).round(3)}, "
                 f"sampled {(sampled / shell.given).round(3)}"
             )
     print("Differences are for", *SPECIES)

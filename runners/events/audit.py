@@ -60,13 +60,14 @@ def warnings(summaries: Sequence[Summary]) -> Iterator[str]:
     mean = {name: np.mean([each[name].sum() / each[EVENTS].sum() for each in own]) for name in OF_SHELLS}
     if abs(mean["surface_energy"] - 1) > 0.05:
         yield (
-            "The energy through the surface is over 5% from that of the initial state, so the grid does not "
-            "resolve the smeared hadrons. Lower model.hydro.spacing and model.hydro.eta_spacing."
+            "The energy through the surface is over 5% from that of the initial state. Narrow smearing with "
+            "little viscosity makes shocks, which the surface does not resolve. The observable surface_energy "
+            "has the figure."
         )
     if mean["sampled_energy"] - mean["surface_energy"] > 0.1:
         yield (
-            "The sampled hadrons have over 10% more energy than flows through the surface, since those that "
-            "would fly back into the fluid are not subtracted. The observable sampled_energy has the figure."
+            "The sampled hadrons have over 10% more energy than flows through the surface, since what goes "
+            "back into the fluid is not subtracted. The observable sampled_energy has the figure."
         )
     if mean["outside_eos"] > 0.25:
         yield (

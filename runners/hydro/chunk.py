@@ -15,7 +15,7 @@ from littlebang.runners.hydro.layout import CHUNK, ENERGY, FIELDS, GUESS, RATIO,
 from littlebang.runners.hydro.lookup import Lookup
 from littlebang.runners.jit import algebra, inline, leaf
 from littlebang.runners.model import Array
-from littlebang.runners.tensors import ONE, ZERO, Real, Tensor, Vector, add, dot, scale, shift, times
+from littlebang.runners.tensors import HALF, ONE, ZERO, Real, Tensor, Vector, add, dot, scale, shift, times
 
 # Blocks of scratch rows: the new state, the state that gives the rates, the state at the start, what the flow
 # carries, the derivatives of the velocity, and the velocity in cells per step.
@@ -140,8 +140,10 @@ def look_up(work: Array, table: Lookup, stage: Stage) -> None:
         row = lookup.energy_place(table, _get(work, ENERGY, i))
         if deep(stage):
             column = lookup.load_place(table, _get(work, at.LOAD, i))
-            for quantity in range(at.REPAIR - RATIO):
-                _put(work, RATIO + quantity, i, lookup.blend(table, row, column, quantity))
+            _put(work, RATIO, i, lookup.blend(table, row, column, 0))
+            nearest = column[0] + np.uint64(column[1] > HALF)
+            for quantity in range(1, at.REPAIR - RATIO):
+                _put(work, RATIO + quantity, i, lookup.read(table, row, nearest, quantity))
         else:
             for quantity in range(at.REPAIR - RATIO):
                 _put(work, RATIO + quantity, i, lookup.read(table, row, np.uint64(0), quantity))

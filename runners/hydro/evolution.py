@@ -22,8 +22,6 @@ MAX_LIFETIME = 100.0
 """fm."""
 MAX_REPAIR = 0.01
 """Share of the initial energy by which densities may be moved, in all, to keep them timelike."""
-_SEARCH_STEP = 0.5
-"""In three dimensions, the surface is sought whenever light has crossed this share of a cell."""
 
 
 def frame(
@@ -38,8 +36,9 @@ def frame(
     if along_eta is not None:
         margins.insert(0, max(int(np.ceil(min(MARGIN / tau, ETA_MARGIN) / spacings[2])), GHOST))
     ranges = []
-    for axis, margin in enumerate(margins):
-        indices = np.flatnonzero(warm.any(axis=tuple({*range(warm.ndim)} - {axis})))
+    for margin in margins:
+        indices = warm.reshape(len(warm), -1).any(axis=1).nonzero()[0]
+        warm = warm.any(axis=0)
         ranges.append((int(indices[0]) - margin, int(indices[-1]) + 1 + margin, margin))
     return ranges
 
@@ -82,8 +81,7 @@ def cool(fluid: Fluid, eos: EquationOfState, energy: float, watch: Callable[[Flu
             raise _failure(fluid, "the fireball has still not cooled")
         if _fit_grid(fluid, finder.threshold):
             finder.start(fluid)
-        steps = _SEARCH_STEP * min(fluid.sides(fluid.tau)) / fluid.longest_step() if dimensions == 3 else 1
-        for _ in range(min(max(round(steps), 1), 2)):
+        for _ in range(dimensions - 1):  # In three dimensions a step is shorter, and a search dearer.
             fluid.step(fluid.longest_step())
             allowance -= float(fluid.fields[REPAIR].sum())
         if allowance < 0:

@@ -77,8 +77,8 @@ def _balanced(shell: Shell, pressure: Array) -> Shell:
     for name, got, given in zip(("energy", "baryon number"), carried, shell.given, strict=True):
         if not abs(got - given) <= MAX_IMBALANCE * abs(given) + 1:
             raise SimulationError(
-                f"Hydro lost track of the {name}: {given:.4g} went in, and {got:.4g} came out. Lower "
-                "model.hydro.spacing and eta_spacing."
+                f"Hydro lost track of the {name}: {given:.4g} went in, and {got:.4g} came out. Under "
+                "[model.hydro], raise r_perp and r_eta, or lower the spacings."
             )
     return replace(shell, carried=np.array(carried))
 

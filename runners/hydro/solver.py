@@ -8,6 +8,7 @@ from littlebang.runners.hydro import chunk, lookup, update
 from littlebang.runners.hydro.cell import Couplings
 from littlebang.runners.hydro.dense import dense_matter
 from littlebang.runners.hydro.eos import EquationOfState
+from littlebang.runners.hydro.fluxes import BLOCK
 from littlebang.runners.hydro.layout import (
     BULK,
     CHUNK,
@@ -87,7 +88,9 @@ class Fluid:
 
     def _complete(self, given: dict[int, Array]) -> None:
         for field, values in given.items():
-            self._fill(self._now[field], values, [(0, size) for size in values.shape])
+            self._fill(
+                self._now[field, None], values[None].astype(self._real), [(0, size) for size in values.shape]
+            )
         update.complete(self._now, self._scalars(self.tau, 0, 0), self._table, self._scratch)
 
     def _lay_out(self, shape: Sequence[int]) -> None:
@@ -96,21 +99,21 @@ class Fluid:
         self._grid = update.Grid(nz, ny, nx, (ny * nx // CHUNK + 2) * CHUNK)
         work: Array = np.zeros(chunk.SCRATCH, self._real)
         faces: Array = np.zeros((*update.FACES, self._grid.plane), self._real)
-        self._scratch = update.Scratch(work, work.reshape(-1, CHUNK), faces)
+        self._scratch = update.Scratch(work, work.reshape(-1, CHUNK), faces, np.zeros(4 * BLOCK, self._real))
 
     def _empty(self) -> Array:
         fields = FIELDS if len(self.spacings) == 3 else PLANAR_FIELDS
         return np.zeros((fields, self._grid.nz * self._grid.plane), self._real)
 
     def _fill(self, rows: Array, values: Array, ranges: Sequence[tuple[int, int]]) -> None:
-        """Lay these index ranges of one field, or of all, into their rows, with the ghosts."""
-        _, ny, nx, plane = self._grid
-        for axis, (low, high) in enumerate(ranges, -len(ranges)):
-            inside = np.arange(low - GHOST, high + GHOST).clip(low, high - 1)
-            values = values.take(inside, axis, mode="clip")
-        planes = rows.reshape(-1, plane)
-        planes[:, : ny * nx] = values.reshape(len(planes), -1)
-        planes[:, ny * nx :] = planes[:, ny * nx - 1, None]
+        """Lay these index ranges of some fields into their rows, with the ghosts."""
+        picks = [
+            np.arange(low - GHOST, high + GHOST).clip(low, high - 1).clip(0, size - 1).astype(np.uint64)
+            for (low, high), size in zip(ranges, values.shape[1:], strict=True)
+        ]
+        if len(ranges) == 2:
+            values, picks = values[:, None], [np.zeros(1, np.uint64), *picks]
+        update.lay_out(values, (picks[0], picks[1], picks[2]), self._grid.plane, rows)
 
     def _interior(self, state: Array) -> Array:
         nz, ny, nx, plane = self._grid
@@ -124,16 +127,15 @@ class Fluid:
 
     def reframe(self, ranges: Sequence[tuple[int, int]]) -> None:
         """Keep these index ranges of the grid. Where they reach past it, the edge cells are repeated."""
-        states = [self._interior(self._now), self._interior(self._half)]
-        del self._now, self._half, self._before
+        now, half = self._interior(self._now), self._interior(self._half)
+        del self._now, self._half, self._before  # At most three states are held at a time.
         self._lay_out([high - low for low, high in ranges])
-        for _ in range(2):
-            old, new = states.pop(0), self._empty()
-            for part in range(len(old)) if len(ranges) == 3 else [slice(None)]:  # to save memory, or time
-                self._fill(new[part], old[part], ranges)
-            states.append(new)
-            del old
-        self._now, self._half = states
+        self._now = self._empty()
+        self._fill(self._now, now, ranges)
+        del now
+        self._half = self._empty()
+        self._fill(self._half, half, ranges)
+        del half
         self._before = self._now.copy()
         moves = zip(self.corner, self.spacings, ranges[::-1], strict=True)
         self.corner = tuple(start + low * spacing for start, spacing, (low, _) in moves)

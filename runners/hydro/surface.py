@@ -110,12 +110,30 @@ def _weigh_corners(level: Array, axes: int, weights: Array) -> None:
 
 
 @kernel
-def _elements(before: Array, after: Array, threshold: float, cells: Array, strides: Array) -> Array:
-    """Columns: the place within the cell and the normal, in cells along each axis; then the other fields.
+def _cut_cells(before: Array, after: Array, threshold: float, sizes: Array, strides: Array) -> Array:
+    """Those with hot and cold corners, by their first one."""
+    hot, spare, count = np.empty(len(before), np.uint8), np.empty(len(before), np.uint8), len(before)
+    for i in range(count):
+        hot[i] = (before[i] > np.float32(threshold)) + (after[i] > np.float32(threshold))
+    for stride in strides:
+        count, ahead = count - stride, hot[stride:]
+        for i in range(count):
+            spare[i] = hot[i] + ahead[i]
+        hot, spare = spare, hot
+    cells = np.nonzero(hot[:count] & np.uint8((2 << len(sizes)) - 1))[0]
+    for axis in range(len(sizes) - 1):  # None wraps around an edge.
+        cells = cells[cells // strides[axis] % sizes[axis] + 1 < sizes[axis]]
+    return cells
 
-    The states are [field, cell], with the energy density first.
+
+@kernel
+def _elements(before: Array, after: Array, threshold: float, sizes: Array, grid: Array) -> Array:
+    """Rows: the place and the normal along each axis, then the other fields.
+
+    The states are [field, cell], with the energy density first. `grid` has the first cell's place and sides.
     """
-    axes, fields = len(strides) + 1, len(before) - 1
+    strides, axes, fields = np.cumprod(sizes) // sizes, len(sizes) + 1, len(before) - 1
+    cells = _cut_cells(before[0], after[0], threshold, sizes, strides)
     out, later = np.zeros((2 * axes + fields, len(cells))), 1 << len(strides)
     level, apex, weights = np.empty((2 * later, _BATCH)), np.empty(_BATCH), np.empty(2 * later)
     offsets = np.zeros(2 * later, np.int64)
@@ -139,6 +157,13 @@ def _elements(before: Array, after: Array, threshold: float, cells: Array, strid
                         out[axis, first + i] += weight * (corner >> axis & 1)
                     for field in range(fields):
                         out[2 * axes + field, first + i] += weight * state[1 + field, place]
+    tau = out[axes - 1] = grid[0, -1] + grid[1, -1] * out[axes - 1]
+    for axis in range(axes):
+        if axis < axes - 1:
+            out[axis] = grid[0, axis] + grid[1, axis] * (out[axis] + cells // strides[axis] % sizes[axis])
+        out[axes + axis] *= grid[1].prod() / grid[1, axis]
+        if axes == 3 or axis != 2:  # The other faces extend along eta.
+            out[axes + axis] *= tau
     return out
 
 
@@ -187,23 +212,9 @@ class SurfaceFinder:
         """Search from the earlier state up to this one, which is on the same grid and takes its place."""
         tau, before = self._tau, self._before
         self.start(fluid)
-        after, shape = self._before, before.shape[1:]
-        strides = np.cumprod([1, *shape[:0:-1]])
-        hot = ((before[0] > self.threshold).view(np.uint8) + (after[0] > self.threshold)).ravel()
-        for stride in strides:
-            hot = hot[stride:] + hot[:-stride]
-        # Cells that wrap around an edge are cold, unless the fluid does not change along that axis.
-        cells = np.flatnonzero(hot & (2 << len(shape)) - 1)
-        indices = np.array(np.unravel_index(cells, shape)[::-1])
-        whole = (indices + 1 < np.array(shape[::-1])[:, None]).all(axis=0)
-        earlier, later = (state.reshape(len(state), -1) for state in (before, after))
-        found = _elements(earlier, later, self.threshold, cells[whole], strides)
-        sides = np.array([*fluid.spacings, fluid.tau - tau])[:, None]
-        place, normal = found[: len(sides)], found[len(sides) : 2 * len(sides)]
-        place[:-1] += indices[:, whole]
-        place[:] = np.array([*fluid.corner, tau])[:, None] + sides * place
-        normal *= sides.prod() / sides * place[-1]
-        normal[2:-1] /= place[-1]
+        earlier, later = before.reshape(len(before), -1), self._before.reshape(len(before), -1)
+        grid = np.array([(*fluid.corner, tau), (*fluid.spacings, fluid.tau - tau)])
+        found = _elements(earlier, later, self.threshold, np.array(before.shape[:0:-1]), grid)
         self._found.append(found.astype(self._real, copy=False))
 
     def elements(self) -> Elements:

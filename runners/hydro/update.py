@@ -7,7 +7,7 @@ import numpy as np
 from littlebang.runners.hydro import chunk
 from littlebang.runners.hydro.cell import Couplings
 from littlebang.runners.hydro.chunk import CARRIED, COURANT, MID, OLD, SLOPES, Stage, deep
-from littlebang.runners.hydro.fluxes import advect, differentiate, face_fluxes
+from littlebang.runners.hydro.fluxes import BLOCK, advect, differentiate, face_fluxes, fluxes_alike
 from littlebang.runners.hydro.layout import (
     CHUNK,
     DENSITIES,
@@ -50,6 +50,7 @@ class Scratch(NamedTuple):
     """The same `chunk.SCRATCH` numbers, as rows of `CHUNK`."""
     faces: Array
     """(*FACES, plane)."""
+    weights: Array
 
 
 @inline
@@ -70,9 +71,9 @@ def _fill_ghosts(state: Array, grid: Grid, z: int) -> None:
     for field in range(len(state)):
         row = state[field, z * plane :]
         for y in range(GHOST, ny - GHOST):
+            left, right = row[np.uint64(y * nx + GHOST)], row[np.uint64((y + 1) * nx - 1 - GHOST)]
             for ghost in range(GHOST):
-                row[y * nx + ghost] = row[y * nx + GHOST]
-                row[(y + 1) * nx - 1 - ghost] = row[(y + 1) * nx - 1 - GHOST]
+                row[np.uint64(y * nx + ghost)], row[np.uint64((y + 1) * nx - 1 - ghost)] = left, right
         for ghost in range(GHOST):
             for source, target in ((GHOST, ghost), (ny - 1 - GHOST, ny - 1 - ghost)):
                 inner, outer = row[source * nx :], row[target * nx :]
@@ -82,6 +83,21 @@ def _fill_ghosts(state: Array, grid: Grid, z: int) -> None:
                 if z == source and nz > 1:
                     for start in range(0, plane, CHUNK):
                         _copy(row[start:], state[field, target * plane + start :])
+
+
+@leaf
+def lay_out(values: Array, picks: tuple[Array, Array, Array], plane: int, rows: Array) -> None:
+    """Fill `rows` with the cells of `values` [field, z, y, x] that have these indices along each axis."""
+    zs, ys, xs = picks
+    for field in range(len(rows)):
+        for k, z in enumerate(zs):
+            target = rows[field, k * plane : (k + 1) * plane]
+            for j, y in enumerate(ys):
+                source, line = values[field, z, y], target[j * len(xs) :]
+                for i, x in enumerate(xs):
+                    line[i] = source[x]
+            for i in range(len(ys) * len(xs), plane):
+                target[i] = target[i - 1]
 
 
 @leaf
@@ -97,12 +113,22 @@ def complete(state: Array, stage: Stage, table: Lookup, scratch: Scratch) -> Non
 
 
 @leaf
-def _plane_fluxes(mid: Array, grid: Grid, stage: Stage, z: int, axis: int, faces: Array) -> None:
+def _plane_fluxes(mid: Array, grid: Grid, stage: Stage, z: int, axis: int, scratch: Scratch) -> None:
     stride = (1, grid.nx, grid.plane)[axis]
     first, stop = GHOST * grid.nx - (stride if axis < 2 else 0), (grid.ny - GHOST) * grid.nx
-    for k in range(_size(DENSITIES, stage)):
-        out = faces[axis + (axis == 2) * (z % 2), k, first:stop]
-        face_fluxes(mid[DENSITIES[k]], mid[FLUXES[axis][k]], z * grid.plane + first, stride, out)
+    out = scratch.faces[axis + (axis == 2) * (z % 2)]
+    if not deep(stage):
+        for k in range(planar(DENSITIES)):
+            face_fluxes(mid[DENSITIES[k]], mid[FLUXES[axis][k]], first, stride, None, out[k, first:stop])
+        return
+    # With the energy's weights for all, a cell's velocity and load also stay near those of its neighbours.
+    for place in range(first, stop, BLOCK):
+        start, end = z * grid.plane + place, min(place + BLOCK, stop)
+        face_fluxes(mid[TT], mid[FLUXES[axis][0]], start, stride, scratch.weights, out[0, place:end])
+        for k in range(1, len(DENSITIES)):
+            fluxes_alike(
+                mid[DENSITIES[k]], mid[FLUXES[axis][k]], start, stride, scratch.weights, out[k, place:end]
+            )
 
 
 @leaf
@@ -118,7 +144,7 @@ def _conserve(mid: Array, grid: Grid, stage: Stage, z: int, place: int, scratch:
     The frames of the two faces in eta are boosted against the cell's. With that taken exactly, Cartesian
     energy and momentum are conserved, and what is left in a boost-invariant fluid is the longitudinal work.
     """
-    _, rows, faces = scratch
+    rows, faces = scratch.rows, scratch.faces
     for k in range(_size(DENSITIES, stage)):
         for axis, stride in enumerate((1, grid.nx)):
             flux, ratio = faces[axis, k], stage.dt / stage.sides[axis]
@@ -142,7 +168,7 @@ def _gather(
     old: Array, mid: Array, earlier: Array, start: int, grid: Grid, stage: Stage, scratch: Scratch
 ) -> None:
     """Fill the scratch rows of one chunk."""
-    work, rows, _ = scratch
+    work, rows = scratch.work, scratch.rows
     dimensions, stresses = len(stage.sides), _size(STRESSES, stage)
     for k in range(_size(DENSITIES, stage)):
         _copy(old[DENSITIES[k], start:], rows[DENSITIES[k]])
@@ -159,16 +185,17 @@ def _gather(
         _copy(earlier[field, start:], rows[field])
         _copy(mid[field, start:], rows[MID + field])
         _copy(old[field, start:], rows[OLD + field])
-        carried = rows[CARRIED + field]
-        for i in range(CHUNK):
-            carried[i] = 0
     chunk.set_courant(work, stage)
     for axis in range(dimensions):
         stride, inverse = (1, grid.nx, grid.plane)[axis], ONE / stage.sides[axis]
         for k in range(dimensions):
             differentiate(mid[VELOCITY[k]], start, stride, inverse, rows[SLOPES + 3 * axis + k])
-        for k in range(stresses):
-            advect(mid[STRESSES[k]], start, stride, rows[COURANT + axis], rows[CARRIED + STRESSES[k]])
+    for k in range(stresses):
+        row, courant, out = mid[STRESSES[k]], rows[COURANT:], rows[CARRIED + STRESSES[k]]
+        if deep(stage):
+            advect(row, start, (1, grid.nx, grid.plane), courant, out)
+        else:
+            advect(row, start, (1, grid.nx), courant, out)
 
 
 @leaf
@@ -185,13 +212,13 @@ def advance(
     `new` may be the same array as the state before mid.
     """
     old, mid, earlier, new = states
-    work, rows, faces = scratch
+    work, rows = scratch.work, scratch.rows
     ghosts = GHOST * deep(stage)
     if deep(stage):
-        _plane_fluxes(mid, grid, stage, ghosts - 1, 2, faces)
+        _plane_fluxes(mid, grid, stage, ghosts - 1, 2, scratch)
     for z in range(ghosts, grid.nz - ghosts):
         for axis in range(len(stage.sides)):
-            _plane_fluxes(mid, grid, stage, z, axis, faces)
+            _plane_fluxes(mid, grid, stage, z, axis, scratch)
         for place in range(GHOST * grid.nx, (grid.ny - GHOST) * grid.nx, CHUNK):
             start = z * grid.plane + place
             _gather(old, mid, earlier, start, grid, stage, scratch)

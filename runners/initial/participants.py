@@ -1,7 +1,7 @@
 """A list of hadrons from the participants of a Glauber event. This is no hadronic transport.
 
 Participants lose rapidity, the energy becomes mesons, and all fly straight from the points of collision.
-The constants follow SMASH's profiles of central Au+Au at 7.7 and 19.6 GeV.
+The constants follow SMASH's profiles of central Au+Au at 7.7, 19.6 and 200 GeV.
 """
 
 from typing import Literal, NamedTuple
@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 from scipy.optimize import brentq
-from scipy.special import gammainc, gammaincinv
+from scipy.special import gammainc, gammaincinv, hyp0f1
 
 from littlebang.runners.files import InputFiles
 from littlebang.runners.hydro.eos import EquationOfState
@@ -29,8 +29,10 @@ _LOSS, _JITTER = 1.2, 0.25
 """The mean loss of ln p+ in a single collision, and a Gaussian spread on top."""
 _BARYON, _MESON = (1.15, 0.45), (0.55, 0.33)
 """GeV: the mass, and the spread of px and py. They stand for a mix of stable hadrons and resonances."""
-_LEAN = 0.3
-"""The shift of a meson's rapidity towards its participant's side, in widths."""
+_SHAPES = (2.09, 3.04, 5.36), (3.9, 4.3, 2.9)
+"""Beam rapidities, and the parameter there of the beta distribution of the mesons' rapidities."""
+_BEYOND = 0.3
+"""That distribution ends this far beyond the beams."""
 _SPREAD = 0.4
 """fm: of the mesons around their collision."""
 _MASSES = {2212: 0.938272, 2112: 0.939565}
@@ -105,11 +107,12 @@ def _hadrons(nucleons: _Nucleons, beam: float, tau: float, rng: np.random.Genera
     left = max(plus - mt @ np.exp(rapidity), 0) * max(minus - mt @ np.exp(-rapidity), 0)
 
     # It gives mesons in proportion to the momentum that it has lost, from any of its collisions.
-    width, mean_mt = 0.40 + 0.255 * beam, np.sqrt(_MESON[0] ** 2 + 2 * _MESON[1] ** 2)
-    mesons = int(np.sqrt(left) / (mean_mt * np.exp(width**2 / 2)) + rng.random())
+    reach, alpha = beam + _BEYOND, np.interp(beam, *_SHAPES)
+    mean_energy = np.sqrt(_MESON[0] ** 2 + 2 * _MESON[1] ** 2) * hyp0f1(alpha + 0.5, reach**2 / 4)
+    mesons = int(np.sqrt(left) / mean_energy + rng.random())
     weights = (-np.expm1(-loss) / collisions)[np.searchsorted(struck, nucleons.members)]
     sources = rng.choice(len(weights), mesons, p=weights / weights.sum())
-    leaning = rng.normal(_LEAN * nucleons.sides[nucleons.members[sources]], np.sqrt(1 - _LEAN**2))
+    own_side = nucleons.sides[nucleons.members[sources]] * (2 * rng.beta(alpha + 1, alpha, mesons) - 1)
     origins = nucleons.meetings[np.concatenate([order[chosen], sources])]
     origins[len(struck) :, 1:3] += rng.normal(0, _SPREAD, (mesons, 2))
 
@@ -119,7 +122,7 @@ def _hadrons(nucleons: _Nucleons, beam: float, tau: float, rng: np.random.Genera
     mt = np.sqrt(np.where(baryon, _BARYON[0], _MESON[0]) ** 2 + np.sum(transverse**2, axis=1))
     affordable = min(1.0, 0.99 * np.sqrt(plus * minus) / mt.sum())  # below 1 only for a few, at a low energy
     transverse, mt = affordable * transverse, affordable * mt
-    rapidity = _conserving(mt, np.concatenate([rapidity, width * leaning]), plus, minus)
+    rapidity = _conserving(mt, np.concatenate([rapidity, reach * own_side]), plus, minus)
     codes = np.pad(nucleons.codes[struck], (0, mesons), constant_values=111)
     place = _arrive(origins, transverse, mt, rapidity, tau)
     return np.column_stack(
@@ -165,7 +168,7 @@ class ParticipantModel(Surveyed):
 
     def rough_entropy(self, collision: Collision, eos: EquationOfState, files: InputFiles) -> float:
         assert collision.pair and collision.system
-        return 4.5 * collision.system.sqrt_s_nn**0.7 * rough_thickness(collision)
+        return 5.5 * collision.system.sqrt_s_nn**0.57 * rough_thickness(collision)
 
     def collider(self, collision: Collision) -> Collider:
         """Its `mult` is half the participants. The slight weights only settle ties."""

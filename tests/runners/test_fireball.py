@@ -7,6 +7,7 @@ from chains import chain, keys, simulate
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from littlebang.runners.adapters.exchange import nothing
 from littlebang.runners.cascade.stage import BuiltinCascade
 from littlebang.runners.hadrons.gas import hadron_gas
 from littlebang.runners.hydro import fireball
@@ -183,13 +184,18 @@ def test_what_cannot_be_computed_fails_with_its_cause(monkeypatch):
         surface(event)
 
 
-def test_spectators_pass_through_the_cascade():
-    event = collisions(7.7, 30, most_b=9)[0]
-    rng = np.random.default_rng(1)
+def test_spectators_meet_the_fireball_in_the_cascade_but_not_each_other():
+    event, rng = (
+        max(collisions(7.7, 30, most_b=9), key=lambda own: len(own.spectators)),
+        np.random.default_rng(1),
+    )
+    alone = BuiltinCascade().run(nothing(3).with_spectators(event.spectators), rng)
+    wanted = np.tile(event.spectators[:, 5:], (3, 1))
+    np.testing.assert_allclose(np.sort(alone.momentum, axis=0), np.sort(wanted, axis=0), atol=1e-5)
     thermal = Sampler(surface(event), hadron_gas()).sample(20, rng)
     final = BuiltinCascade().run(thermal, rng)
     np.testing.assert_allclose(final.momentum.sum(axis=0), thermal.momentum.sum(axis=0), atol=1e-5)
-    untouched = np.sum(~final.momentum[:, 1:3].any(axis=1)) / 20
+    untouched = np.sum(np.hypot(*final.momentum.T[1:3]) < 1e-5) / 20
     assert 0.3 * len(event.spectators) < untouched < len(event.spectators)
 
 

@@ -1,6 +1,7 @@
 """Whole fireballs: the surface, the grid, failures, and the reference events."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -57,17 +58,22 @@ def test_reference_events_agree_with_osu_hydro(reference, event):
 
 
 @settings(max_examples=30, deadline=None, derandomize=True)
-@given(st.integers(0, 2**32))
-def test_any_closed_surface_is_watertight(seed):
-    states = np.full((7, FIELDS, 9, 8), 0.1, np.float32)
-    states[1:-1, ENERGY, 1:-1, 1:-1] = np.random.default_rng(seed).lognormal(0, 1, (5, 7, 6))
-    finder = SurfaceFinder(temperature=0.15, energy=1.0, pressure=0.2)
-    for step in range(6):
-        finder.add(states[step], states[step + 1], (0, 0, 1 + 0.1 * step), 0.3, 0.1)
-    surface = finder.surface()
-    normal = surface.normal / surface.position[:, :1]
-    assert np.abs(normal).sum() > 0.1
-    np.testing.assert_allclose(normal.sum(axis=0), 0, atol=1e-12)
+@given(st.integers(0, 2**32), st.sampled_from([2, 3]))
+def test_any_closed_surface_is_watertight(seed, dimensions):
+    """Its normals sum to zero, apart from the factor tau of the faces that extend along eta."""
+    inner = np.random.default_rng(seed).lognormal(0, 1, (4, *[5] * dimensions))
+    finder, spacings = SurfaceFinder(1.0, dimensions), (0.3, 0.3, 0.2)[:dimensions]
+    for step, energy in enumerate(np.pad(inner, 2, constant_values=0.01)):
+        fields = np.zeros((FIELDS, *energy.shape), np.float32)
+        fields[ENERGY] = energy
+        fluid = SimpleNamespace(
+            tau=1 + 0.1 * step, fields=fields, spacings=spacings, corner=(0.0,) * dimensions
+        )
+        (finder.add if step else finder.start)(fluid)
+    found = finder.elements()
+    normals = found.normal / np.where(np.arange(4) < 3, found.position[:, :1], 1)
+    assert np.abs(normals).sum(axis=0)[: dimensions + 1].min() > 0.01
+    np.testing.assert_allclose(normals.sum(axis=0, dtype=float), 0, atol=1e-12 if dimensions == 2 else 1e-6)
 
 
 def test_an_ideal_fluid_carries_its_entropy_through_the_surface(eos):
