@@ -61,8 +61,8 @@ def warnings(summaries: Sequence[Summary]) -> Iterator[str]:
     if abs(mean["surface_energy"] - 1) > 0.05:
         yield (
             "The energy through the surface is over 5% from that of the initial state. Narrow smearing with "
-            "little viscosity makes shocks, which the surface does not resolve. The observable surface_energy "
-            "has the figure."
+            "little viscosity makes shocks, which the surface does not resolve. The observable "
+            "surface_energy has the figure."
         )
     if mean["sampled_energy"] - mean["surface_energy"] > 0.1:
         yield (
