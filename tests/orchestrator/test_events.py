@@ -80,6 +80,23 @@ def test_kept_events_give_the_flow_of_the_cumulants(copper):
     assert api.check(copper.file).tasks_to_run == 4
 
 
+def test_in_three_dimensions_the_first_component_in_eta_is_the_asymmetry(copper):
+    copper.edit('{ kind = "trento", width = 0.7 }', '{ kind = "participants" }\ncentrality = "entropy"')
+    copper.edit("sqrt_s_nn = 2760", "sqrt_s_nn = 19.6")
+    copper.edit("events = 48", "events = 12")
+    copper.edit("hydro = {", "hydro = { spacing = 0.7,")
+    (copper.folder / "data.csv").write_text(
+        "observable,cent_min,cent_max,value,error\ndNch_deta,20,40,40,4\n"
+    )
+    copper.simulate()
+    copper.cli("flow-pca", copper.out, "--eta", -3, 3, "--eta-bins", 6, "--phi-bins", 12)
+    for name in ("eta", "eta-phi"):
+        first = pd.read_csv(copper.out / f"flow-pca/{name}.csv").query("component == 1").value.to_numpy()
+        first = first.reshape(6, -1)
+        odd = (first - first[::-1]).mean(axis=1, keepdims=True) / 2 + 0 * first
+        assert np.sum(odd**2) > 0.6
+
+
 def test_flow_pca_says_how_to_keep_events(study):
     study.simulate()
     assert "Set keep_samples" in study.cli("flow-pca", study.out, expect=2)
@@ -107,6 +124,14 @@ def test_the_lead_example_fits_68_observables_twice(tmp_path):
     assert (campaign.design.points, campaign.design.validation) == (300, 50)
     assert [campaign.rows_used(name).sum() for name in ("identified", "charged")] == [68, 52]
     assert campaign.functions["eta_over_s"].parameters == {"etas_min", "etas_slope"}
+    assert not campaign.model.shortfalls(campaign.middle)
+
+
+def test_the_scan_example_fits_four_selections_of_its_data(tmp_path):
+    pytest.importorskip("pocomc")
+    campaign = load_campaign(api.init("goetz2025", tmp_path))
+    assert len(campaign.parameters) == 15
+    assert [campaign.rows_used(name).sum() for name in campaign.calibrations] == [132, 48, 112, 154]
     assert not campaign.model.shortfalls(campaign.middle)
 
 

@@ -202,6 +202,16 @@ def test_the_hybrid_runs_from_nuclei_to_hadrons():
     assert 15 < model.reduce({}, [summary]).values[0] < 90
 
 
+@needs("smash")
+def test_smash_starts_the_built_in_hydro():
+    names = "surface_energy", "surface_baryons", "dNch_deta"
+    rows = [{"observable": name, "cent_min": 0, "cent_max": 20} for name in names]
+    model = chain(rows, systems=COPPER, centrality="entropy", events=2, initial={"kind": "smash", "pool": 12})
+    *balances, charged = simulate(model).values
+    np.testing.assert_allclose(balances, 1, atol=0.02)
+    assert 25 < charged < 90
+
+
 @needs("smash", "hlle_visc", "sampler")
 def test_vhlle_may_not_ignore_a_key_or_leave_holes():
     rows = [{"observable": "dNch_deta", "cent_min": 0, "cent_max": 20}]
