@@ -123,7 +123,7 @@ def from_file(path: Path, names: list[str]) -> Array:
         table = replace(table, rows=[(table.rows[0][0] - 1, list(table.columns)), *table.rows])
         if len(table.columns) != len(names):
             raise InputError(
-                f"{path}: {len(table.columns)} columns, but the data table has {len(names)} rows."
+                f"{path}: {len(table.columns)} columns, but the data table has {len(names)} measured rows."
             )
         table = replace(table, columns=tuple(names))
     labels = [cells[0] for _, cells in table.rows]

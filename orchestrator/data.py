@@ -52,14 +52,14 @@ class Measurements:
         if (known := self.measured).all():
             return self
         spread, covariance = np.nanstd(outputs, axis=0), self.covariance.copy()
-        errors = spread / (np.median((spread / self.errors)[known]) or 1)
-        np.fill_diagonal(
-            covariance, np.where(known, covariance.diagonal(), np.where(errors > 0, errors, 1) ** 2)
-        )
-        typical = np.nanmean(outputs, axis=0)
-        return Measurements(
-            np.where(known, self.values, np.where(typical, typical, 1)), covariance, self.groups
-        )
+
+        def typical(own: Array) -> Array:
+            ratios = np.abs(own[known & (spread > 0)]) / spread[known & (spread > 0)]
+            found = spread * (np.median(ratios) if ratios.size else 1)
+            return np.where(known, own, np.where(found > 0, found, 1))
+
+        np.fill_diagonal(covariance, np.where(known, covariance.diagonal(), typical(self.errors) ** 2))
+        return Measurements(typical(self.values), covariance, self.groups)
 
 
 def _request_column(table: Table, name: str, annotation: Any) -> list[Any]:

@@ -65,8 +65,8 @@ _HANDED_ON = {
     Medium: "a boost-invariant medium",
     Participants: "a list of hadrons",
     Surface: "a boost-invariant surface",
-    Shell: "a surface in three dimensions",
-    Hypersurface: "a surface in three dimensions",
+    Shell: "the built-in surface in three dimensions",
+    Hypersurface: "a Cartesian surface in three dimensions",
 }
 
 VERSIONS = {

@@ -22,6 +22,7 @@ _PLACE_BITS = (4 * MOST_TRACKS - 1).bit_length()  # a workspace has just over tw
 _PLACE = (1 << _PLACE_BITS) - 1
 _QUERIES_AT_ONCE = 1 << (32 - _PLACE_BITS)
 _JUST_AFTER = 1.0 + 1e-12  # keeps hadrons that start from one point from colliding there for ever
+_APART = 1.0 + 1e-9  # spectators of one nucleus have no closest approach
 
 
 @inline
@@ -107,6 +108,7 @@ def _book_if_close(state: Record, work: Workspace, reactions: Reactions, query: 
         min(one.stop, other.stop, state.end) ** 2 - tau2,
         abs(one.origin - other.origin) - 0.5,
         middle[0],
+        product - _APART * one.mass * other.mass,
     )
     if margin >= 0.0 and tau2 > 0.0:
         # The older track comes first, whichever of the two was searching.

@@ -36,7 +36,9 @@ def _of_stages(scheme: Scheme, done: Done) -> Iterator[str]:
         yield from settings.hydro.warnings(hadron_gas(), pipeline.eos)
     for collision in pipeline.collisions:
         yield from settings.initial.warnings(collision, pipeline.files)
-    yield from audit.warnings([summary for _, summary in done])
+    for collision in pipeline.collisions:
+        own = [summary for task, summary in done if getattr(task.spec, "collision", None) == collision]
+        yield from audit.warnings(own or [summary for _, summary in done])
     if sampled and np.median(sampled) > 0.1:
         yield (
             "Over a tenth of the hadrons come from fluid with a principal pressure near or below zero, "

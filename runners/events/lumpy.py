@@ -12,7 +12,7 @@ import numpy as np
 from littlebang.runners.events import kept, packing
 from littlebang.runners.events.audit import Audit
 from littlebang.runners.events.ensemble import Ensemble
-from littlebang.runners.events.pipeline import SURFACE_BYTES_PER_HADRON, UNMATCHED, Pipeline, split
+from littlebang.runners.events.pipeline import UNMATCHED, Pipeline, split
 from littlebang.runners.events.probes import Probes
 from littlebang.runners.events.scheme import Done, Scheme, Sums
 from littlebang.runners.events.survey import share
@@ -166,7 +166,7 @@ class Lumpy(Scheme):
                         label=f"{task.label} hydro",
                         needs=(*entries, packing.SURFACES),
                         cpu_seconds=size * hydro,
-                        summary_bytes=int(size * hadrons * SURFACE_BYTES_PER_HADRON),
+                        summary_bytes=size * settings.hydro.rough_bytes(hadrons),
                         interim=True,
                     )
                     task = replace(task, cpu_seconds=later, after=(surfaces,))

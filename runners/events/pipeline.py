@@ -31,7 +31,7 @@ from littlebang.runners.stages import VERSIONS, ChainSettings
 
 UNMATCHED = "unmatched"
 """The entry of a summary that holds `Sampler.unmatched`."""
-HADRONS_PER_ENTROPY, SECONDS_PER_HADRON, SURFACE_BYTES_PER_HADRON = 0.15, 3e-6, 1000
+HADRONS_PER_ENTROPY, SECONDS_PER_HADRON = 0.15, 3e-6
 """Rough figures, for estimates of the cost."""
 _NONFLOW_RANGE = 2.0
 """Units of rapidity over which decays and collisions correlate hadrons."""

@@ -53,7 +53,7 @@ class Scheme(ABC):
         if row.probe:
             check_probe(self.pipeline, row.probe, collision)
         elif not row.bins and row.name not in known:
-            raise ValueError(f"this initial state has no {row.name}. It has {', '.join(known)}.")
+            raise ValueError(f"this initial state has no {row.name}. It has {', '.join(known) or 'none'}.")
         self.pipeline.check_row(row)
 
     def caution(self, row: Observable) -> str:

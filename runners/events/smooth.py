@@ -8,7 +8,7 @@ import numpy as np
 
 from littlebang.runners.events import kept, packing
 from littlebang.runners.events.audit import Audit
-from littlebang.runners.events.pipeline import SURFACE_BYTES_PER_HADRON, UNMATCHED
+from littlebang.runners.events.pipeline import UNMATCHED
 from littlebang.runners.events.probes import Probes
 from littlebang.runners.events.scheme import Done, Scheme, Sums
 from littlebang.runners.hydro.stage import Hydro
@@ -86,7 +86,7 @@ class Smooth(Scheme):
                 needs=(packing.SURFACES,),
                 system=collision.name or "",
                 cpu_seconds=0.05 + hydro.rough_seconds(hadrons),
-                summary_bytes=int(hadrons * SURFACE_BYTES_PER_HADRON),
+                summary_bytes=hydro.rough_bytes(hadrons),
                 spec=_Block(collision),
                 interim=True,
             )

@@ -37,7 +37,7 @@ def frame(
         margins.insert(0, max(int(np.ceil(min(MARGIN / tau, ETA_MARGIN) / spacings[2])), GHOST))
     ranges = []
     for margin in margins:
-        indices = warm.reshape(len(warm), -1).any(axis=1).nonzero()[0]
+        indices = np.nonzero(warm.reshape(len(warm), -1).any(axis=1))[0]
         warm = warm.any(axis=0)
         ranges.append((int(indices[0]) - margin, int(indices[-1]) + 1 + margin, margin))
     return ranges

@@ -98,16 +98,26 @@ class Fireball(Transport, HydroStage):
 
     def spacings(self, hadrons: Array) -> tuple[float, float]:
         """By default, ones that resolve the smeared hadrons, as far as `AFFORDABLE_CELLS` allow."""
-        tau = hadrons[0, 0]
-        wanted = np.array([min(0.06 + 0.39 * self.r_perp, 0.45), min((0.07 + 0.33 * self.r_eta) / tau, 0.2)])
+        # A few hadrons do not smooth each other out, and their grid is cheap.
+        tau, coarsest = hadrons[0, 0], np.clip(0.2 * np.cbrt(len(hadrons) / 300), 0.06, 0.2)
+        wanted = np.array(
+            [min(0.06 + 0.39 * self.r_perp, 0.45), min((0.07 + 0.33 * self.r_eta) / tau, coarsest)]
+        )
         box = np.prod(
             np.ptp(hadrons[:, 1:4], axis=0) + 2 * np.array([MARGIN, MARGIN, min(MARGIN / tau, ETA_MARGIN)])
         )
         wanted *= max(np.cbrt(box / (wanted[0] ** 2 * wanted[1] * AFFORDABLE_CELLS)), 1)
         return self.spacing or float(wanted[0]), self.eta_spacing or float(wanted[1])
 
+    def _rough_size(self, hadrons: float) -> float:
+        """Against that of a central event at 7.7 GeV with the default radii."""
+        return float((hadrons / 1000) ** 0.7 / (min(self.r_perp, 1) ** 1.7 * min(self.r_eta, 1) ** 0.7))
+
     def rough_seconds(self, hadrons: float) -> float:
-        return (hadrons / 800) ** 0.9 / (min(self.r_perp, 1) ** 2 * min(self.r_eta, 1) ** 0.7)
+        return self._rough_size(hadrons)
+
+    def rough_bytes(self, hadrons: float) -> int:
+        return int(6e6 * self._rough_size(hadrons))
 
     def surface(self, state: Participants, eos: EquationOfState, context: Context) -> Shell:
         table, threshold = coefficients(eos, self, True, np.float32), float(np.float32(self.switch_energy))

@@ -32,6 +32,10 @@ class HydroStage(Stage):
     def surface(self, state: Any, eos: EquationOfState, context: Context) -> AnySurface:
         """What it `gives`, from what it `takes`."""
 
+    def rough_bytes(self, hadrons: float) -> int:
+        """Of a surface that emits so many."""
+        return int(1000 * hadrons)
+
     def wanted_spacing(self) -> float | None:
         """Of the medium. By default the initial state chooses."""
         return None

@@ -1,14 +1,15 @@
 """One event of SMASH's initial conditions, from the text for vHLLE or from the extended particle list."""
 
+import re
 from pathlib import Path
-from typing import Literal
+from typing import IO, Literal
 
 import numpy as np
 from pydantic import Field
 
 from littlebang.runners.files import InputFiles
 from littlebang.runners.formats.lines import Lines
-from littlebang.runners.formats.particle_files import read_particles
+from littlebang.runners.formats.particle_files import opened, read_particles, reader_of
 from littlebang.runners.hydro.eos import EquationOfState
 from littlebang.runners.initial.base import InitialState
 from littlebang.runners.initial.nuclei import Collision
@@ -17,6 +18,7 @@ from littlebang.runners.model import Array, ModelInputError, Summary
 
 MAX_BYTES = 256 << 20
 COLUMNS = ("tau", "x", "y", "eta", "mt", "px", "py", "Rap", "pdg", "charge", "baryon_number", "strangeness")
+_EVENT = re.compile(r"#\s*event\s+\d+\s+(?:ensemble\s+\d+\s+)?(start|end)\b", re.IGNORECASE)
 _NO_SPECTATORS = np.empty((0, 9))
 
 
@@ -42,7 +44,10 @@ def _from_list(path: Path) -> list[Participants]:
             raise ModelInputError(
                 f"{path}: has no column {min(missing)}. Have SMASH write it with Extended: True."
             )
-        for rows in filter(len, np.split(batch.columns, batch.offsets[1:-1])):
+        for rows in np.split(batch.columns, batch.offsets[1:-1]):
+            if not len(rows):
+                events.append(Participants(**hadrons_of(rows, 1.0, 0)))
+                continue
             times = np.sqrt(np.abs(rows["t"] ** 2 - rows["z"] ** 2))
             low, tau, high = np.quantile(times, [0.1, 0.5, 0.9])
             if not high - low < 0.01 * tau:
@@ -54,23 +59,24 @@ def _from_list(path: Path) -> list[Participants]:
     return events
 
 
-def _from_text(path: Path) -> list[Participants]:
-    """A line that ends an event starts with # and has the word "end"."""
+def _from_text(path: Path, file: IO[bytes]) -> list[Participants]:
     events: list[bytes] = []
-    rows = b""
-    with path.open("rb") as file:
-        lines = Lines(file, COLUMNS, 1)
-        try:
-            for piece in lines:
-                if not isinstance(piece, str):
-                    rows += piece
-                elif not piece.lstrip("\ufeff").startswith("#"):
-                    raise ValueError(lines.fault(piece))
-                elif "end" in piece.lower().split():
-                    events, rows = [*events, rows], b""
-        except ValueError as cause:
-            raise ModelInputError(f"{path}, line {lines.number}: {cause}") from None
-    if b"end" in lines.unended.lower().split():
+    lines, rows = Lines(file, COLUMNS, 1), b""
+    try:
+        for piece in lines:
+            if not isinstance(piece, str):
+                rows += piece
+            elif not piece.lstrip("\ufeff").startswith("#"):
+                raise ValueError(lines.fault(piece))
+            elif (mark := _EVENT.match(piece)) and mark[1].lower() == "end":
+                events, rows = [*events, rows], b""
+            elif mark and rows:
+                raise ValueError("an event starts, but the one before it has not ended.")
+            if len(rows) + sum(map(len, events)) > MAX_BYTES:
+                raise ValueError(f"the hadrons exceed the limit of {MAX_BYTES >> 20} MiB.")
+    except ValueError as cause:
+        raise ModelInputError(f"{path}, line {lines.number}: {cause}") from None
+    if (mark := _EVENT.match(lines.unended.decode(errors="replace"))) and mark[1].lower() == "end":
         events.append(rows)
     elif rows or lines.unended.strip():
         raise ModelInputError(f"{path}: the last event has no line that ends it, so it may be cut short.")
@@ -79,19 +85,18 @@ def _from_text(path: Path) -> list[Participants]:
 
 
 def read_events(path: Path) -> list[Participants]:
-    """Those in which something has collided."""
+    """Those without a collision have no hadrons."""
     if path.stat().st_size > MAX_BYTES:
         raise ModelInputError(f"{path}: exceeds the limit of {MAX_BYTES >> 20} MiB.")
-    events = [
-        own for own in (_from_text if path.suffix.lower() == ".dat" else _from_list)(path) if len(own.hadrons)
-    ]
+    with opened(path) as file:
+        events = _from_list(path) if reader_of(file) else _from_text(path, file)
     if not events:
-        raise ModelInputError(f"{path}: holds no event with a collision.")
+        raise ModelInputError(f"{path}: holds no event.")
     for number, event in enumerate(events):
         tau, x, y, eta, mt, px, py, rapidity = event.hadrons.T[:8]
         for wrong, cause in (
             (~((tau >= 0.1) & (tau <= 50)), "has a tau outside 0.1 to 50 fm"),
-            (np.abs(tau - tau[0]) > 1e-3 * tau[0], "has another tau than the first"),
+            (np.abs(tau - tau[:1]) > 1e-3 * tau[:1], "has another tau than the first"),
             (np.hypot(x, y) > 100, "lies over 100 fm from the beam"),
             (np.maximum(np.abs(eta), np.abs(rapidity)) > 15, "has a rapidity beyond 15"),
             ((mt <= 0) | (mt < 0.999 * np.hypot(px, py)), "has an mt below its transverse momentum"),
@@ -122,10 +127,12 @@ class SmashFile(InitialState):
         events = files.read(self.path, read_events, "model.initial.path")
         if (self.event is None and len(events) > 1) or (self.event or 0) >= len(events):
             raise ModelInputError(
-                f"model.initial.event: {self.path} holds {len(events)} events with a collision. Choose one, "
+                f"model.initial.event: {self.path} holds {len(events)} events. Choose one, "
                 f"from 0 to {len(events) - 1}."
             )
-        return events[self.event or 0]
+        if not len((event := events[self.event or 0]).hadrons):
+            raise ModelInputError(f"{self.path}: event {self.event or 0} has no collision.")
+        return event
 
     def start(self, files: InputFiles) -> float:
         return float(self._event(files).hadrons[0, 0])

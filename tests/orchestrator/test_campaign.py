@@ -130,7 +130,7 @@ def test_rows_get_names_requests_and_errors(study):
         ("4,7\n7,9\n", "not positive definite.*'difference'"),
         ("4,1\n2,9\n", "not symmetric between 'sum' and 'difference'"),
         ("4,1\n1,9\n0,0\n", "square"),
-        ("1,0,0\n0,1,0\n0,0,1\n", "3 columns, but the data table has 2 rows"),
+        ("1,0,0\n0,1,0\n0,0,1\n", "3 columns, but the data table has 2 measured rows"),
     ],
 )
 def test_covariance_files(study, text, message):

@@ -30,6 +30,12 @@ def test_they_are_predicted_and_correlated_but_never_fitted(spared):
     assert "Rows without a measurement" in page and "<td>nan</td>" not in page
 
 
+def test_they_do_not_take_the_emulator_over_when_it_scales_by_value(spared):
+    spared.add('[emulator]\nscaling = "value"\ncomponents = 0.99')
+    results = api.run(spared.file, workers=1, quiet=True)
+    assert float(results.posterior("all")["x"].std()) == pytest.approx(0.1 / 2**0.5, rel=0.1)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "name", "message"),
     [

@@ -1,5 +1,7 @@
 """From a list of hadrons to observables in three dimensions."""
 
+import gzip
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -133,6 +135,8 @@ def written(path, events, newline="\n"):
         (lambda text: text[: text.rindex("#")], "may be cut short"),
         (lambda text: text + "\n" + text, "model.initial.event: ic.dat holds 2 events"),
         (lambda text: "", "holds no event"),
+        (lambda text: text[: text.rindex("#")] + text, "the one before it has not ended"),
+        (lambda text: "# event 0 start\n# event 0 end\n", "event 0 has no collision"),
         (
             lambda text: text.replace("start\n", "start\n9 0 0 0 1 0 0 0 111 0 0 0\n"),
             "hadron 2 has another tau",
@@ -148,6 +152,19 @@ def test_faulty_files_are_refused(tmp_path, change, message):
         chain(
             [{"observable": "dN_dy"}], tmp_path, {}, initial={"kind": "smash-file", "path": "ic.dat"}
         ).check({})
+
+
+def test_events_keep_their_numbers_whatever_the_file_is_called(tmp_path):
+    hadrons = collisions(7.7, 30, most_b=8)[0].hadrons
+    text = written(tmp_path / "ic.txt", [hadrons[:0], hadrons[:5], hadrons]).read_bytes()
+    (tmp_path / "ic.gz").write_bytes(gzip.compress(text.replace(b"\n", b"\n# not the end\n", 6)))
+    for name in ("ic.txt", "ic.gz"):
+        assert [len(event.hadrons) for event in read_events(tmp_path / name)] == [0, 5, len(hadrons)]
+
+
+def test_a_few_hadrons_get_a_grid_that_resolves_them():
+    shells = [surface(event) for event in collisions(7.7, 15, ("p", "Au"))]
+    np.testing.assert_allclose([own.carried / own.given for own in shells], 1, atol=0.03)
 
 
 LARGE = {
@@ -190,12 +207,12 @@ def test_spectators_meet_the_fireball_in_the_cascade_but_not_each_other():
         np.random.default_rng(1),
     )
     alone = BuiltinCascade().run(nothing(3).with_spectators(event.spectators), rng)
-    wanted = np.tile(event.spectators[:, 5:], (3, 1))
-    np.testing.assert_allclose(np.sort(alone.momentum, axis=0), np.sort(wanted, axis=0), atol=1e-5)
+    assert not alone.momentum[:, 1:3].any()
+    np.testing.assert_allclose(alone.momentum, np.tile(event.spectators[:, 5:], (3, 1)), atol=1e-5)
     thermal = Sampler(surface(event), hadron_gas()).sample(20, rng)
     final = BuiltinCascade().run(thermal, rng)
     np.testing.assert_allclose(final.momentum.sum(axis=0), thermal.momentum.sum(axis=0), atol=1e-5)
-    untouched = np.sum(np.hypot(*final.momentum.T[1:3]) < 1e-5) / 20
+    untouched = np.sum(~final.momentum[:, 1:3].any(axis=1)) / 20
     assert 0.3 * len(event.spectators) < untouched < len(event.spectators)
 
 
