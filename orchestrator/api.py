@@ -10,7 +10,7 @@ from littlebang.orchestrator.forecast import Forecast, check
 from littlebang.orchestrator.imports.conversion import import_runs
 from littlebang.orchestrator.particle_files import analyze
 from littlebang.orchestrator.results import Results, compare, export, particles, predict, report
-from littlebang.orchestrator.single_point import simulate
+from littlebang.orchestrator.single_point import picture, simulate
 from littlebang.orchestrator.starter import init
 from littlebang.orchestrator.status import Status, status
 from littlebang.orchestrator.submission import Submission, submit
@@ -34,6 +34,7 @@ __all__ = [
     "import_runs",
     "init",
     "particles",
+    "picture",
     "predict",
     "read_hepdata",
     "read_particles",

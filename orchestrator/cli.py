@@ -231,20 +231,32 @@ def simulate(
     task: Annotated[
         str | None, typer.Option(metavar="LABEL", help="Run this task alone, in place of --to.")
     ] = None,
+    picture: Annotated[
+        Path | None, typer.Option(metavar="PNG|PDF", help="Draw one event, with or without --to.")
+    ] = None,
+    system: Annotated[str | None, typer.Option(metavar="NAME", help="Of the picture.")] = None,
+    centrality: Annotated[Range | None, typer.Option(metavar="MIN MAX", help="Of the picture.")] = None,
 ) -> None:
     """Run the model at one point, and write the data table with its values and errors."""
     from littlebang.orchestrator import single_point
+    from littlebang.orchestrator.csv_output import check_destination
 
     point = dict(map(_assignment, assignments or ()))
     compute = partial(
         single_point.simulate, file, point, events=events, samples=samples, seed=seed, task=task
     )
-    if (to is None) == (task is None):
-        raise typer.BadParameter("Give either --to CSV or --task LABEL.", param_hint="--to")
+    if (to and task) or not (to or task or picture):
+        raise typer.BadParameter("Give either --to CSV or --task LABEL, or a --picture.", param_hint="--to")
+    if picture.suffix.lower() not in (".png", ".pdf", ".svg") if picture else system or centrality:
+        raise typer.BadParameter("Name a .png, .pdf or .svg file.", param_hint="--picture")
     faulthandler.enable()
+    if picture:
+        check_destination(picture)
+        own = {"system": system, "centrality": centrality, "samples": samples, "seed": seed}
+        single_point.picture(file, point, **own).savefig(picture, dpi=130)  # type: ignore[arg-type]
     if to:
         _write(to, compute)
-    else:
+    elif task:
         compute()
         typer.echo("The task ran without failure.")
 
@@ -265,8 +277,9 @@ def predict(
 def export(folder: Folder, table: Annotated[str, typer.Argument(metavar="TABLE")], to: To) -> None:
     """Write a table of results.
 
-    TABLE is design, outputs, errors, validation, runs, components, reach, sensitivity or evidence; or, for a
-    calibration, posterior/NAME, summary/NAME, map/NAME, pulls/NAME, bands/NAME, closure/NAME or rerun/NAME.
+    TABLE is design, outputs, errors, validation, runs, components, reach, sensitivity, correlations or
+    evidence; or, for a calibration, posterior/NAME, summary/NAME, map/NAME, pulls/NAME, bands/NAME,
+    closure/NAME or rerun/NAME.
     """
     from littlebang.orchestrator import results
 

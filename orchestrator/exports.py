@@ -23,11 +23,7 @@ def _frame(dataset: xr.Dataset, columns: Sequence[str]) -> pd.DataFrame:
 
 
 def _of_training(name: str) -> Callable[["Results"], pd.DataFrame]:
-    def table(results: "Results") -> pd.DataFrame:
-        runs = results.simulations()
-        return runs[name][runs["training"].values].to_pandas().rename_axis(index=None, columns=None)
-
-    return table
+    return lambda results: getattr(results, name)().to_pandas().rename_axis(index=None, columns=None)
 
 
 def _validation(results: "Results") -> pd.DataFrame:

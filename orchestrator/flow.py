@@ -51,7 +51,7 @@ class FlowComponents:
 
     def write(self, folder: Path | str) -> None:
         """`harmonics.csv`, a table for each of the axes, and `components.png`."""
-        from littlebang.analysis.flow_figure import flow_figure
+        from littlebang.analysis.reporting.flow import flow_figure
 
         folder = Path(folder)
         try:

@@ -2,7 +2,7 @@
 
 from concurrent.futures import Executor
 from dataclasses import asdict
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from littlebang.orchestrator.campaign import Campaign
 from littlebang.orchestrator.data import Measurements
 from littlebang.orchestrator.derived import DerivedInputs, automatic_points, derive
 from littlebang.orchestrator.errors import CampaignError, InputError
+from littlebang.orchestrator.methods import methods
+from littlebang.orchestrator.panels import arrange
 from littlebang.orchestrator.store import Store, digest
 from littlebang.runners.model import Array, fingerprint
 
@@ -64,6 +66,10 @@ def _log_uniform(campaign: Campaign) -> list[str]:
     return [name for name, parameter in campaign.parameters.items() if parameter.prior == "log-uniform"]
 
 
+def _for_report(campaign: Campaign) -> dict[str, list[Any]]:
+    return {"panels": arrange(campaign), "methods": methods(campaign)}
+
+
 def result_keys(campaign: Campaign, simulations: str | None) -> dict[str, str]:
     """The keys of the other groups. They follow the checksum of the outputs, however those came about."""
     data, rows, settings = campaign.measurements, campaign.rows, campaign.settings.emulator
@@ -83,7 +89,14 @@ def result_keys(campaign: Campaign, simulations: str | None) -> dict[str, str]:
     given = CALIBRATION_VERSION, emulator, measured, priors, campaign.settings.seed
     keys = {
         "campaign": fingerprint(
-            CALIBRATION_VERSION, campaign.text, campaign.path.name, campaign.names, measured, priors, labels
+            CALIBRATION_VERSION,
+            campaign.text,
+            campaign.path.name,
+            campaign.names,
+            measured,
+            priors,
+            labels,
+            _for_report(campaign),
         ),
         "emulator": emulator,
         "survey": fingerprint(given),
@@ -120,6 +133,7 @@ def describe(campaign: Campaign) -> "xr.Dataset":
             "functions": {name: function.model_dump() for name, function in campaign.functions.items()},
             "studies": {name: s.model_dump(include=STUDIES) for name, s in campaign.calibrations.items()},
             "data_table": list(campaign.table.items()),
+            **_for_report(campaign),
         },
     )
 

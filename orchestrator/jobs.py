@@ -18,6 +18,7 @@ import numpy as np
 from littlebang.deploy.fork_server import output_tail
 from littlebang.orchestrator import records
 from littlebang.orchestrator.errors import CampaignError, InputError, is_disk_full
+from littlebang.runners import clock
 from littlebang.runners.model import Array, InputChanged, Model, Parameters, SimulationError, Summary, Task
 
 if TYPE_CHECKING:
@@ -135,7 +136,9 @@ class Bench:
             arrays = {"result": job.call()}
         elif job.task:
             task = replace(job.task, given=summaries) if summaries else job.task
+            clock.take()
             arrays, notes = self._model.run(job.parameters, task, self._seed), {"seed": self._seed}
+            notes |= {"stages": stages} if (stages := clock.take()) else {}
             if lacking := [name for name in job.needs if name not in arrays]:
                 raise SimulationError(f"The task's result lacks {', '.join(lacking)}.")
         else:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _MOST_WARNINGS_READ = 2000
 _MOST_WARNINGS_KEPT = 10
+_POINTS_TIMED, _TASKS_TIMED = 12, 40
 
 
 def simulations_key(plan: Plan) -> str:
@@ -42,6 +43,18 @@ def _warnings(plan: Plan) -> list[str]:
     least = "at least " * (len(warned) > len(read))
     common = sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:_MOST_WARNINGS_KEPT]
     return [f"At {least}{count} of {len(plan.points)} points: {text}" for text, count in common]
+
+
+def _stage_shares(plan: Plan) -> dict[str, float]:
+    """Of the tasks' time, from those of a few points."""
+    if plan.campaign.settings.model.get("kind") != "chain":
+        return {}
+    done, seconds = np.flatnonzero(plan.rows >= 0), Counter[str]()
+    for point in done[:: 1 + len(done) // _POINTS_TIMED].tolist():
+        entries = [entry for _, entry in plan.survey(point) if entry and not entry.failed]
+        for entry in np.random.default_rng(point).permutation(len(entries))[:_TASKS_TIMED].tolist():
+            seconds.update(plan.journal.tasks.read(entries[entry])[0].get("stages", {}))
+    return {stage: own / seconds.total() for stage, own in seconds.most_common() if own}
 
 
 def tabulate(
@@ -91,6 +104,7 @@ def gather(plan: Plan, failures: Failures) -> "xr.Dataset":
     columns = plan.points, table[:, 0], table[:, 1], training, usable
     return tabulate(*columns, parameters=list(campaign.parameters), observables=campaign.names).assign_attrs(
         cpu_hours=plan.journal.hours,
+        stage_shares=_stage_shares(plan),
         failure_count=failures.count,
         failures=[asdict(failure) for failure in listed],
         witness_keys=plan.design.witness_keys,

@@ -1,11 +1,10 @@
 """A campaign's results, read from its folder alone: as xarray objects, as tables, and as the report."""
 
-import os
 import warnings
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -25,7 +24,9 @@ if TYPE_CHECKING:
     import xarray as xr
 
     from littlebang.analysis.emulator import Emulator
-    from littlebang.analysis.report import Calibration
+    from littlebang.analysis.reporting.contents import Calibration
+
+    Points: TypeAlias = Path | str | Mapping[str, Any] | pd.DataFrame
 
 _BAND_POINTS = 61
 
@@ -42,6 +43,10 @@ class Results:
         self.calibrations: list[str] = facts["calibrations"]
         self.parameters = {row.pop("name"): Parameter(**row) for row in facts["parameters"]}
         self._functions = {name: Function(**given) for name, given in facts.get("functions", {}).items()}
+
+    def __repr__(self) -> str:
+        calibrations = ", ".join(self.calibrations)
+        return f"<Results in {self.folder}: {len(self.parameters)} parameters; calibrations {calibrations}>"
 
     def _holds(self, group: str) -> bool:
         """Whether the group is there, and in a form that can be read."""
@@ -61,6 +66,39 @@ class Results:
     def simulations(self) -> "xr.Dataset":
         """`design`, `outputs` and `errors` of every point, with the masks `training` and `usable`."""
         return self._load("simulations").to_dataset()
+
+    def _of_training(self, name: str) -> "xr.DataArray":
+        runs = self.simulations()
+        return runs[name].assign_coords(point=np.arange(runs.sizes["point"]))[runs["training"].values]
+
+    def design(self) -> "xr.DataArray":
+        """The training points, by `point` and `parameter`."""
+        return self._of_training("design")
+
+    def outputs(self) -> "xr.DataArray":
+        """By `point` and `observable`, with NaN where a point failed."""
+        return self._of_training("outputs")
+
+    def errors(self) -> "xr.DataArray":
+        """The statistical errors of the `outputs`."""
+        return self._of_training("errors")
+
+    def predict(self, points: "Points") -> "xr.Dataset":
+        """The emulator's `mean` and `sd`, by `point` and `observable`. See `predict`."""
+        import xarray as xr
+
+        inputs = _read_points(points, self.parameters)
+        for values, (name, parameter) in zip(inputs.T, self.parameters.items(), strict=True):
+            if outside := np.count_nonzero((values < parameter.min) | (values > parameter.max)):
+                warnings.warn(
+                    f"{name} is outside its range, {parameter.min:g} to {parameter.max:g}, at {outside} of "
+                    f"{len(values)} points. The emulator extrapolates there.",
+                    stacklevel=2,
+                )
+        tree = self._load("emulator")
+        moments = zip(("mean", "sd"), restore(tree).moments(inputs), strict=True)
+        own = {name: (("point", "observable"), values) for name, values in moments}
+        return xr.Dataset(own, coords={"observable": tree["model"]["observable"].values})
 
     def kept(self, point: int = 0, system: str | None = None) -> KeptEvents:
         """The hadrons of one point. Validation points are numbered after the training points."""
@@ -123,6 +161,22 @@ class Results:
         """A variable per parameter, with ArviZ's dimensions (chain, draw)."""
         return self._calibrated(name, "posterior")[list(self._priors(name))]
 
+    def to_arviz(self, name: str = "all") -> Any:
+        """The groups posterior, prior, posterior_predictive and observed_data, as `arviz` holds them."""
+        try:
+            import arviz
+        except ImportError:
+            raise InputError('ArviZ is not installed. In the source folder: pip install ".[arviz]"') from None
+        from littlebang.analysis.draws import draw_groups
+
+        fitted = self.predictions(name)["used"].values
+        scale = self.facts(name)["settings"]["error_scale"]
+        predictor, seed = restore(self._load("emulator")), self._store.attributes("campaign")["seed"]
+        tree = draw_groups(
+            predictor, self._priors(name), self.posterior(name), self.data(), fitted, scale, seed
+        )
+        return arviz.from_datatree(tree) if hasattr(arviz, "from_datatree") else tree
+
     def summary(self, name: str = "all") -> "xr.Dataset":
         """`median`, `q05`, `q95`, `map`, `ess` and `r_hat`, by free parameter."""
         return self._calibrated(name, "summary")
@@ -150,7 +204,9 @@ class Results:
             x = np.linspace(function.min, function.max, _BAND_POINTS)
             curves = partial(evaluate, Formula(function.formula), function.variable, x, list(priors))
             found = band(curves, priors, posterior, peak).assign_coords(x=x)
-            bands[key] = found.assign_attrs(variable=function.variable, label=function.label)
+            bands[key] = found.assign_attrs(
+                variable=function.variable, label=function.label, axis=function.axis or function.variable
+            )
         return bands
 
     def _study(self, setting: str, name: str) -> "xr.Dataset":
@@ -176,7 +232,7 @@ class Results:
         return make_table(self, name)
 
     def _for_report(self, name: str) -> "Calibration | None":
-        from littlebang.analysis.report import Calibration
+        from littlebang.analysis.reporting.contents import Calibration
 
         if not (facts := self.facts(name)):
             return None
@@ -185,33 +241,33 @@ class Results:
             for group in (f"closures/{name}", f"reruns/{name}")
         )
         bands = self.bands(name) if facts["converged"] and self._functions else {}
-        return Calibration(self._load(f"calibrations/{name}"), bands, closure, rerun)
+        return Calibration(self._load(f"calibrations/{name}"), self._priors(name), bands, closure, rerun)
 
     def write_report(self) -> Path:
-        """Write report.html from whatever results there are."""
-        from littlebang.analysis.report import render_report
+        """Write report.html from whatever results there are. Its figures and tables go beside it."""
+        from littlebang.analysis.reporting.contents import Contents
+        from littlebang.orchestrator import report
 
         runs = self._store.children("runs")
         last = self._store.attributes(f"runs/{runs[-1]}") if runs else {}
-        page = render_report(
+        emulator = self._load("emulator") if self._holds("survey") else None
+        contents = Contents(
             parameters=self.parameters,
             campaign=self.data(),
             simulations=self.simulations(),
-            emulator=(self._load("emulator"), self.survey()) if self._holds("survey") else None,
+            emulator=emulator,
+            predictor=None if emulator is None else restore(emulator),
+            survey=None if emulator is None else self.survey(),
             calibrations={name: self._for_report(name) for name in self.calibrations},
-            evidence=self.table("evidence").to_dict("records"),
+            evidence=self.table("evidence"),
             versions=last.get("versions", {}),
             programs=last.get("programs", []),
+            pictures=report.pictures(self.folder),
         )
-        draft = self.folder / "report.partial"
-        draft.write_text(page, encoding="utf-8")
-        os.replace(draft, self.folder / "report.html")
-        return self.folder / "report.html"
+        return report.write_report(self.folder, contents)
 
 
-def _read_points(
-    points: "Path | str | Mapping[str, Any] | pd.DataFrame", parameters: Mapping[str, Parameter]
-) -> Array:
+def _read_points(points: "Points", parameters: Mapping[str, Parameter]) -> Array:
     """A parameter with a fixed value may be left out."""
     if isinstance(points, Path | str):
         table = read_table(points, required=[name for name, p in parameters.items() if p.value is None])
@@ -226,25 +282,18 @@ def _read_points(
     return inputs
 
 
-def predict(folder: Path | str, points: "Path | str | Mapping[str, Any] | pd.DataFrame") -> "pd.DataFrame":
+def predict(folder: Path | str, points: "Points") -> "pd.DataFrame":
     """The emulator's `NAME` and `NAME_sd` of every observable, at points given by a file or by columns.
 
     The standard deviation includes the noise of a training run. Points outside the ranges raise a warning.
     """
     import pandas as pd
 
-    results = Results(folder)
-    inputs = _read_points(points, results.parameters)
-    for values, (name, parameter) in zip(inputs.T, results.parameters.items(), strict=True):
-        if outside := np.count_nonzero((values < parameter.min) | (values > parameter.max)):
-            warnings.warn(
-                f"{name} is outside its range, {parameter.min:g} to {parameter.max:g}, at {outside} of "
-                f"{len(values)} points. The emulator extrapolates there.",
-                stacklevel=2,
-            )
-    moments = np.stack(results.emulator().predictor_.moments(inputs), axis=2).reshape(len(inputs), -1)
-    names = results.data()["observable"].values
-    return pd.DataFrame(moments, columns=[name + suffix for name in names for suffix in ("", "_sd")])
+    found = Results(folder).predict(points)
+    moments = np.stack([found["mean"], found["sd"]], axis=2).reshape(found.sizes["point"], -1)
+    return pd.DataFrame(
+        moments, columns=[name + end for name in found["observable"].values for end in ("", "_sd")]
+    )
 
 
 def export(folder: Path | str, table: str) -> "pd.DataFrame":

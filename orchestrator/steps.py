@@ -2,6 +2,7 @@
 
 import getpass
 import platform
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from datetime import UTC, datetime
@@ -22,6 +23,7 @@ from littlebang.orchestrator.outcomes import gather, simulations_key
 from littlebang.orchestrator.plan import Plan
 from littlebang.orchestrator.simulation import Reductions, Tasks
 from littlebang.orchestrator.status import JOBS_FOLDER, Step
+from littlebang.orchestrator.store import withdraw_report
 from littlebang.orchestrator.training_set import TrainingSet
 from littlebang.orchestrator.work import Work
 from littlebang.runners.model import fingerprint
@@ -106,7 +108,7 @@ class Steps:
         stored = [f"{kind}/{name}" for kind in inference.NAMED_RESULTS for name in store.children(kind)]
         before = {group: store.attributes(group).get("key") for group in [*self.keys, *stored]}
         if {group: key for group, key in before.items() if key} != self.keys:
-            (store.folder / "report.html").unlink(missing_ok=True)
+            withdraw_report(store.folder)
         # The last results go first, so that none is ever seen beside inputs that are not its own.
         for group in reversed(before):
             if before[group] != self.keys.get(group):
@@ -190,7 +192,9 @@ class Steps:
             executor = Checkpoints(
                 step, self.keys[group], self.journal.checkpoints, self.monitor, self._turns
             )
+            before = time.process_time() + self.journal.checkpoints.seconds
             result = compute(executor, progress := self.monitor.step(step))
+            result.attrs["seconds"] = time.process_time() + self.journal.checkpoints.seconds - before
             self.store.save(group, self.keys[group], result)
             if step not in self.status.steps:
                 progress(1, 1)

@@ -7,9 +7,10 @@ commit, so a reader finds a whole group or none.
 import hashlib
 import json
 import os
+import re
 import shutil
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -221,3 +222,13 @@ class Store:
         if _checksum(tree) != tree.attrs.get("checksum"):
             raise Damaged(self.root, group)
         return tree
+
+
+def withdraw_report(folder: Path, listing: Sequence[str] = ()) -> None:
+    """Remove the report and the files that came with it, but no others. `listing` names those of the next."""
+    (folder / "report.html").unlink(missing_ok=True)
+    written = folder / ".report-files"
+    for name in written.read_text().split() if written.exists() else ():
+        if re.fullmatch(r"report/[\w.+-]+\.(pdf|csv|tex)", name):
+            (folder / name).unlink(missing_ok=True)
+    written.write_text("\n".join(listing)) if listing else written.unlink(missing_ok=True)

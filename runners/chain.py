@@ -1,16 +1,19 @@
 """The multistage model: initial state, hydro, particlization, cascade and observables."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from littlebang.runners.clock import timed
 from littlebang.runners.events import estimates
 from littlebang.runners.events.pipeline import Pipeline
 from littlebang.runners.events.pooled import Pooled
+from littlebang.runners.events.portrait import Portrait, portray
 from littlebang.runners.events.scheme import Scheme
 from littlebang.runners.events.smooth import Smooth
 from littlebang.runners.events.stratified import Stratified
@@ -20,6 +23,7 @@ from littlebang.runners.formulas import Function
 from littlebang.runners.hydro.fireball import Fireball
 from littlebang.runners.hydro.stage import PlanarHydro
 from littlebang.runners.hydro.transport import Transport
+from littlebang.runners.initial import streaming
 from littlebang.runners.initial.base import PooledState
 from littlebang.runners.initial.colliding import Surveyed
 from littlebang.runners.initial.nuclei import Collision
@@ -27,10 +31,11 @@ from littlebang.runners.jit import compile_lock
 from littlebang.runners.model import Estimate, ModelInputError, Parameters, Provenance, Request, Summary, Task
 from littlebang.runners.observables.catalog import Method, provenance, resolve
 from littlebang.runners.observables.correlators import Correlator
+from littlebang.runners.observables.cuts import centrality_of
 from littlebang.runners.observables.femtoscopy import Correlation
 from littlebang.runners.observables.flow_pca import Azimuthal
 from littlebang.runners.observables.moments import Moments, TransverseEnergy
-from littlebang.runners.settings import find_placeholders, substitute
+from littlebang.runners.settings import find_placeholders, substitute, suggest
 from littlebang.runners.stages import MAX_HYDRO_EVENTS, ChainSettings, read_chain, stage_classes
 from littlebang.runners.systems import Systems
 
@@ -43,6 +48,12 @@ _EXERCISES = {
     Correlation: "R_out",
 }
 """An observable for each kind of tally."""
+_SOURCES = {
+    Correlator: "Multi-particle correlations: Bilandzic et al., Phys. Rev. C 89, 064904",
+    Azimuthal: 'Flow PCA: Altsybeev, "Application of Principal Component Analysis to establish proper '
+    'basis for flow studies in heavy-ion collisions"',
+    Correlation: "Femtoscopic radii from the Koonin formula: Novak et al., arXiv:1303.5769",
+}
 
 
 def _scheme(pipeline: Pipeline) -> Scheme:
@@ -101,15 +112,29 @@ class ChainModel:
             settings.initial.start(self._files)  # Keys hold a file's content, so it must have been read.
             return _scheme(pipeline)
 
-    def provenance(self, parameters: Parameters) -> list[Provenance]:
-        found = []
+    def _used(self, parameters: Parameters) -> Iterator[tuple[Pipeline, list[str]]]:
+        """Each system's pipeline, and the stages that its rows need."""
         for system in self._rows:
             pipeline = self._at(parameters, system).pipeline
             later = ["hydro", "particlization", "cascade"] * bool(pipeline.tallies(pipeline.collisions))
-            for stage in ["initial", *later, *["energy_loss"] * bool(pipeline.probes(pipeline.collisions))]:
-                found += pipeline.provenance(stage)
+            yield pipeline, ["initial", *later, *["energy_loss"] * bool(pipeline.probes(pipeline.collisions))]
+
+    def provenance(self, parameters: Parameters) -> list[Provenance]:
+        found = []
+        for pipeline, stages in self._used(parameters):
+            found += [each for stage in stages for each in pipeline.provenance(stage)]
             found += [each for row, _ in pipeline.rows for each in provenance(row.name)]
         return list({tuple(each.values()): each for each in found}.values())
+
+    def sources(self, parameters: Parameters) -> list[str]:
+        found = []
+        for pipeline, stages in self._used(parameters):
+            found += [each for stage in stages for each in getattr(pipeline.settings, stage).sources()]
+            found += [streaming.SOURCE] * bool(pipeline.settings.free_streaming)
+            found += [
+                _SOURCES[type(one)] for row, _ in pipeline.rows for one in row.bins if type(one) in _SOURCES
+            ]
+        return list(dict.fromkeys(found))
 
     def placeholders(self) -> Mapping[str, str]:
         return self._systems.placeholders()
@@ -182,7 +207,25 @@ class ChainModel:
         return [task for system in self._rows for task in self._at(parameters, system).tasks()]
 
     def run(self, parameters: Parameters, task: Task, seed: int) -> Summary:
-        return self._at(parameters, task.system).simulate(task, seed)
+        with timed("observables"):
+            return self._at(parameters, task.system).simulate(task, seed)
+
+    def portrait(
+        self, parameters: Parameters, seed: int, system: str | None, centrality: tuple[float, float] | None
+    ) -> Portrait:
+        """By default, of the first row's class."""
+        if system is not None and system not in self._rows:
+            raise ModelInputError(f"No row has the system {system!r}. {suggest(system, self._rows)}")
+        pipeline = self._at(parameters, system := system or next(iter(self._rows))).pipeline
+        collision = pipeline.collisions[0]
+        if centrality:
+            try:
+                own = centrality_of(Request(observable="", cent_min=centrality[0], cent_max=centrality[1]))
+            except ValueError as cause:
+                raise ModelInputError(f"centrality: {cause}") from None
+            collision = replace(collision, centrality=own)
+        with self._systems.placed(system):
+            return portray(pipeline, collision, seed)
 
     def reduce(self, parameters: Parameters, summaries: Sequence[Summary]) -> Estimate:
         done = list(

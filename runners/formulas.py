@@ -106,6 +106,8 @@ class Function(Settings):
     min: float
     max: float
     label: str | None = None
+    axis: str | None = None
+    """The label of the variable."""
     keep: list[str] = Field(default_factory=list)
     """Its parameters that also reach the model in another way, so that it cannot stand for them."""
 

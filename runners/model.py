@@ -109,6 +109,9 @@ class Model(Protocol):
     def provenance(self, parameters: Parameters) -> list[Provenance]:
         """The programs and plug-ins that it runs."""
 
+    def sources(self, parameters: Parameters) -> list[str]:
+        """The methods that it uses, each with where it was published."""
+
     def check(self, parameters: Parameters) -> None:
         """Raise `ModelInputError` unless the settings are valid at this point. Simulates nothing."""
 

@@ -30,6 +30,10 @@ class Stage(Settings):
     def provenance(self, files: InputFiles) -> list[Provenance]:
         return []
 
+    def sources(self) -> list[str]:
+        """Its methods, each with where it was published."""
+        return []
+
     def inspect(self, collision: Collision, files: InputFiles) -> None:
         """Raise `ModelInputError` if the stage cannot run. This is before any job starts."""
 

@@ -57,6 +57,9 @@ class TableModel:
     def check(self, parameters: Parameters) -> None:
         """No setting depends on the point."""
 
+    def sources(self, parameters: Parameters) -> list[str]:
+        return []
+
     def shortfalls(self, parameters: Parameters) -> dict[str, bool]:
         return {}
 

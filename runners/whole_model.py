@@ -33,6 +33,9 @@ class WholeModel:
     def functions(self, parameters: Parameters) -> dict[str, Function]:
         return {}
 
+    def sources(self, parameters: Parameters) -> list[str]:
+        return []
+
     def shortfalls(self, parameters: Parameters) -> dict[str, bool]:
         return {}
 

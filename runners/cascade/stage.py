@@ -49,6 +49,12 @@ class Decaying(GroupCascade):
     weak_decays: bool = False
     """Whether hyperons and K0S decay."""
 
+    def sources(self) -> list[str]:
+        return [
+            "Hadrons and their decays: the Particle Data Group",
+            "Mass-dependent widths: Manley and Saleski, Phys. Rev. D 45, 4002",
+        ]
+
     def decaying(self) -> frozenset[Force]:
         chosen = {Force.ELECTROMAGNETIC: self.electromagnetic_decays, Force.WEAK: self.weak_decays}
         return frozenset([Force.STRONG, *(force for force, wanted in chosen.items() if wanted)])

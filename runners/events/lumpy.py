@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from littlebang.runners.clock import timed, timed_each
 from littlebang.runners.events import kept, packing
 from littlebang.runners.events.audit import Audit
 from littlebang.runners.events.ensemble import Ensemble
@@ -184,11 +185,12 @@ class Lumpy(Scheme):
             return {name: stored[name] for name in (*self._entries, *probes.entries)}, (
                 packing.unpack_surface(stored, n) for n in range(batch.size)
             )
-        summary, states = self._states(task, seed)
+        with timed("initial state"):
+            summary, states = self._states(task, seed)
 
         def evolved() -> Iterator[AnySurface]:
             context = self.pipeline.context(batch.collision, seed, self._surfaces_key(batch))
-            for event, state in enumerate(states, batch.number * self._per_task):
+            for event, state in enumerate(timed_each("initial state", states), batch.number * self._per_task):
                 try:
                     surface, hard = probes.evolve(state, context)
                     for name, values in hard.items():

@@ -8,6 +8,7 @@ import numpy as np
 
 from littlebang.runners import plugins
 from littlebang.runners.cascade.stage import Decaying
+from littlebang.runners.clock import timed, timed_each
 from littlebang.runners.events.kept import Keeper
 from littlebang.runners.files import InputFiles
 from littlebang.runners.hadrons import stand_ins
@@ -144,8 +145,12 @@ class Pipeline:
     def streamed(self, medium: Medium) -> Medium:
         self.settings.check_start(medium.tau)
         streaming = self.settings.free_streaming
-        return streaming.run(medium, self.eos) if streaming else medium
+        if not streaming:
+            return medium
+        with timed("free streaming"):
+            return streaming.run(medium, self.eos)
 
+    @timed("hydro")
     def surface(self, state: Medium | Participants, context: Context) -> AnySurface:
         return self.settings.hydro.surface(
             self.streamed(state) if isinstance(state, Medium) else state, self.eos, context
@@ -157,7 +162,9 @@ class Pipeline:
             self.settings.particlization, Particlization
         ):
             groups = (stand_ins.among(particles, stand_ins.built_in()) for particles in groups)
-        return self.settings.cascade.finals(groups, context)
+        with timed("cascade"):
+            finals = self.settings.cascade.finals(timed_each("particlization", groups), context)
+        return timed_each("cascade", finals)
 
     def check_initial(self) -> None:
         initial = self.settings.initial

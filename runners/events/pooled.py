@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from littlebang.runners.clock import timed
 from littlebang.runners.events import packing
 from littlebang.runners.events.lumpy import Batch, Lumpy
 from littlebang.runners.events.pipeline import Pipeline
@@ -85,7 +86,10 @@ class Pooled(Lumpy):
         if isinstance(task.spec, Batch):
             return super().simulate(task, seed)
         context = self.pipeline.context(self._system, seed, task.key)
-        with self._initial.candidates(self._initial.pool, context) as (geometry, load):
+        with (
+            timed("initial state"),
+            self._initial.candidates(self._initial.pool, context) as (geometry, load),
+        ):
             summary = {_POOL: strata.predictors(geometry, np.float32)}
             for source in task.spec:
                 prefix = self._prefix(source)

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from littlebang.runners.clock import timed
 from littlebang.runners.events.pipeline import Pipeline
 from littlebang.runners.hard.probe import Probe
 from littlebang.runners.hard.stage import HARMONICS
@@ -66,8 +67,10 @@ class Probes:
         if not self:
             return pipeline.surface(state, context), {}
         assert isinstance(state, Medium) and isinstance(hydro, Hydro) and state.collisions is not None
-        surface, past = with_history(pipeline.streamed(state), pipeline.eos, hydro, self._stage.coldest())
-        found = self._stage.quench(past, self._partons, context)
+        with timed("hydro"):
+            surface, past = with_history(pipeline.streamed(state), pipeline.eos, hydro, self._stage.coldest())
+        with timed("energy loss"):
+            found = self._stage.quench(past, self._partons, context)
         collisions = state.collisions.sum() * state.spacing**2
         moments = (probe.moments(found) for probe in self._probes)
         rows = [np.array([[collisions, *own.real, *own.imag]]) for own in moments]

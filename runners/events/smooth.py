@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from littlebang.runners.clock import timed
 from littlebang.runners.events import kept, packing
 from littlebang.runners.events.audit import Audit
 from littlebang.runners.events.pipeline import UNMATCHED
@@ -118,9 +119,9 @@ class Smooth(Scheme):
         if task.given:
             surface = packing.unpack_surface(task.given[0], 0)
         else:
-            medium = initial.medium(
-                block.collision, pipeline.eos, self.settings.hydro.wanted_spacing(), pipeline.files
-            )
+            with timed("initial state"):
+                spacing = self.settings.hydro.wanted_spacing()
+                medium = initial.medium(block.collision, pipeline.eos, spacing, pipeline.files)
             if block.hard:
                 context = pipeline.context(block.collision, seed, task.key)
                 return Probes(pipeline, [block.collision]).evolve(medium, context)[1]
@@ -137,7 +138,11 @@ class Smooth(Scheme):
         sampling, scattering = (
             pipeline.context(block.collision, seed, key) for key in (block.hadrons_key, task.key)
         )
-        sampler, keeper = self.settings.particlization.emitter(surface, sampling), pipeline.keeper(block.keep)
+        with timed("particlization"):
+            sampler, keeper = (
+                self.settings.particlization.emitter(surface, sampling),
+                pipeline.keeper(block.keep),
+            )
         thermal = (audit := Audit()).watch(surface, sampler.batches(block.groups, sampling.rng))
         groups = keeper.watch(pipeline.finals(thermal, scattering))
         summary = tally.summarise(groups, pipeline.tallies([block.collision])) | audit.summary()

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from littlebang.runners.clock import timed
 from littlebang.runners.events.ensemble import Ensemble
 from littlebang.runners.events.pipeline import Pipeline
 from littlebang.runners.events.scheme import Done, Scheme, Sums
@@ -55,6 +56,7 @@ class Survey(Scheme):
                 spec=size,
             )
 
+    @timed("initial state")
     def simulate(self, task: Task, seed: int) -> Summary:
         if isinstance(self._initial, PooledState):
             with self._initial.candidates(

@@ -39,6 +39,12 @@ class EnergyLoss(EnergyLossStage):
     spectra: str | None = None
     """The path of a table."""
 
+    def sources(self) -> list[str]:
+        return [
+            "Dynamical energy loss, as in DREENA-A: Zigic et al., Front. Phys. 10, 957019",
+            "Fragmentation into light hadrons: Kniehl, Kramer and Pötter, Nucl. Phys. B 582, 514",
+        ]
+
     def coldest(self) -> float:
         return self.end_temperature
 

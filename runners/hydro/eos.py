@@ -89,6 +89,12 @@ LATTICE_FITS: dict[str, Callable[[Array], Array]] = {
 """The trace anomaly (e - 3p) / T^4 against the temperature."""
 
 
+SOURCES = {
+    "hotqcd": "The equation of state: Bazavov et al., Phys. Rev. D 90, 094503",
+    "wuppertal-budapest": "The equation of state: Borsanyi et al., JHEP 11 (2010) 077",
+}
+
+
 def matched(gas: HadronGas, lattice: str, gas_up_to: float) -> EquationOfState:
     """Join the trace anomalies of gas and lattice with a polynomial that keeps two derivatives continuous.
 

@@ -1,5 +1,6 @@
 """The settings of `[model.hydro]` in three dimensions, and the way from a list of hadrons to its surface."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
 
@@ -9,6 +10,7 @@ from pydantic import Field
 from littlebang.runners.hydro import lookup
 from littlebang.runners.hydro.balance import outflow
 from littlebang.runners.hydro.dense import dense_matter
+from littlebang.runners.hydro.eos import SOURCES as EOS_SOURCES
 from littlebang.runners.hydro.eos import EquationOfState
 from littlebang.runners.hydro.evolution import ETA_MARGIN, MARGIN, cool, frame
 from littlebang.runners.hydro.layout import ENERGY, LOAD
@@ -16,7 +18,7 @@ from littlebang.runners.hydro.smearing import smear
 from littlebang.runners.hydro.solver import Fluid, coefficients
 from littlebang.runners.hydro.stage import HydroStage
 from littlebang.runners.hydro.surface import Elements
-from littlebang.runners.hydro.transport import Transport
+from littlebang.runners.hydro.transport import SOURCES, Transport
 from littlebang.runners.medium import Participants, Shell, Volume
 from littlebang.runners.model import Array, SimulationError
 from littlebang.runners.stage import Context
@@ -109,6 +111,9 @@ class Fireball(Transport, HydroStage):
         wanted *= max(np.cbrt(box / (wanted[0] ** 2 * wanted[1] * AFFORDABLE_CELLS)), 1)
         return self.spacing or float(wanted[0]), self.eta_spacing or float(wanted[1])
 
+    def sources(self) -> list[str]:
+        return [*SOURCES, EOS_SOURCES["hotqcd"], "Its dependence on mu_B: Borsanyi et al., arXiv:2102.06660"]
+
     def _rough_size(self, hadrons: float) -> float:
         """Against that of a central event at 7.7 GeV with the default radii."""
         return float((hadrons / 1000) ** 0.7 / (min(self.r_perp, 1) ** 1.7 * min(self.r_eta, 1) ** 0.7))
@@ -119,13 +124,20 @@ class Fireball(Transport, HydroStage):
     def rough_bytes(self, hadrons: float) -> int:
         return int(6e6 * self._rough_size(hadrons))
 
-    def surface(self, state: Participants, eos: EquationOfState, context: Context) -> Shell:
+    def surface(
+        self,
+        state: Participants,
+        eos: EquationOfState,
+        context: Context,
+        watch: Callable[[Fluid], None] = lambda fluid: None,
+    ) -> Shell:
         table, threshold = coefficients(eos, self, True, np.float32), float(np.float32(self.switch_energy))
         start = smear(state.hadrons, (self.r_perp, self.r_eta), self.spacings(state.hadrons), table)
         corona, energy = _corona(start, threshold, table)
         parts, tally = [corona], np.zeros(2)
 
         def count_outside(fluid: Fluid) -> None:
+            watch(fluid)
             hot = fluid.fields[ENERGY] > threshold
             own, load = fluid.fields[ENERGY][hot], fluid.fields[LOAD][hot]
             outside = np.abs(load) > dense_matter(eos).edge(own)

@@ -19,7 +19,7 @@ def _extent(own: Medium, present: Array) -> float:
     return float(np.abs([*x[present.any(axis=0)], *y[present.any(axis=1), 0]]).max(initial=0))
 
 
-def _on_grid(own: Medium, values: Array, axis: Array) -> Array:
+def on_grid(own: Medium, values: Array, axis: Array) -> Array:
     x, y = (np.maximum(1 - np.abs(axis - each.reshape(-1, 1)) / own.spacing, 0) for each in own.coordinates())
     return y.T @ values @ x
 
@@ -46,6 +46,6 @@ def with_history(
     return surface, History(
         times=np.array([own.tau for own in frames]),
         axis=axis,
-        temperature=np.array([_on_grid(own, eos.temperature(own.energy), axis) for own in frames]),
-        collisions=_on_grid(medium, medium.collisions, axis),
+        temperature=np.array([on_grid(own, eos.temperature(own.energy), axis) for own in frames]),
+        collisions=on_grid(medium, medium.collisions, axis),
     )

@@ -10,8 +10,9 @@ from pydantic import Field
 from littlebang.runners.files import InputFiles
 from littlebang.runners.hadrons.gas import HadronGas
 from littlebang.runners.hydro.eos import GAS_UP_TO, LATTICE_FITS, EquationOfState, matched, read_eos
+from littlebang.runners.hydro.eos import SOURCES as EOS_SOURCES
 from littlebang.runners.hydro.evolution import evolve
-from littlebang.runners.hydro.transport import Transport
+from littlebang.runners.hydro.transport import SOURCES, Transport
 from littlebang.runners.medium import AnySurface, Medium, Surface
 from littlebang.runners.model import ModelInputError
 from littlebang.runners.settings import suggest
@@ -60,6 +61,9 @@ class PlanarHydro(HydroStage):
     def wanted_spacing(self) -> float | None:
         return self.spacing
 
+    def sources(self) -> list[str]:
+        return [*super().sources(), *filter(None, [EOS_SOURCES.get(self.eos)])]
+
     def equation_of_state(self, gas: HadronGas, files: InputFiles) -> EquationOfState:
         place, temperature = "model.hydro.switch_temperature", self.switch_temperature
         if self.eos in LATTICE_FITS:
@@ -92,6 +96,9 @@ class PlanarHydro(HydroStage):
 
 class Hydro(Transport, PlanarHydro):
     kind: Literal["builtin"] = Field(default="builtin", exclude=True)
+
+    def sources(self) -> list[str]:
+        return SOURCES + super().sources()
 
     def run(self, medium: Medium, eos: EquationOfState) -> Surface:
         return evolve(medium, eos, self, self.switch_temperature)

@@ -18,6 +18,12 @@ MAX_BULK_RATE = 10.0
 """1/fm."""
 
 
+SOURCES = [
+    "The equations of viscous hydrodynamics: Denicol et al., arXiv:1403.0962",
+    "WENO-Z: Borges et al., J. Comput. Phys. 227, 3191",
+]
+
+
 class Viscosity(Settings):
     """A viscosity times T / (e + p), which is one over the entropy density where there are no baryons.
 
@@ -35,7 +41,9 @@ class Viscosity(Settings):
         texts = {key: f"({value!r})" for key, value in vars(self).items()} | {"mu_B": "0"}
         texts |= {key: value for key, value in given.items() if find_placeholders(value, key)}
         variable, low, high = ("e", 0.2, 20.0) if "e" in self.formula.names else ("T", coldest, 0.4)
-        return Function(formula=self.formula.filled(texts), variable=variable, min=low, max=high, label=label)
+        axis = "$T$ (GeV)" if variable == "T" else r"$\epsilon$ (GeV/fm$^3$)"
+        formula = self.formula.filled(texts)
+        return Function(formula=formula, variable=variable, min=low, max=high, label=label, axis=axis)
 
 
 class Constant(Viscosity):

@@ -155,6 +155,9 @@ class ParticipantModel(Surveyed):
     def entries(self) -> tuple[str, ...]:
         return OF_EVENTS
 
+    def sources(self) -> list[str]:
+        return ["Collisions of nucleons: Moreland, Bernhard and Bass, arXiv:1412.4708"]
+
     def start(self, files: InputFiles) -> float:
         return self.time_scale * EARLIEST_SWITCH
 

@@ -55,6 +55,9 @@ class GlauberSaturation(InitialState):
             )
         return pair, optical_glauber(pair, self.sigma_nn * MILLIBARN), collision.centrality
 
+    def sources(self) -> list[str]:
+        return ["The initial state: Novak et al., arXiv:1303.5769"]
+
     def start(self, files: InputFiles) -> float:
         return self.tau0
 

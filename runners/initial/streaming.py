@@ -13,6 +13,7 @@ from littlebang.runners.medium import Medium
 from littlebang.runners.model import Array
 from littlebang.runners.settings import Settings
 
+SOURCE = "Free streaming and Landau matching: Liu, Shen and Heinz, arXiv:1504.02160"
 VERSION = 1
 _TRACE = 1e-10
 

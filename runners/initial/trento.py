@@ -37,6 +37,9 @@ class TrentoRules(NucleonRules):
     def entries(self) -> tuple[str, ...]:
         return OF_EVENTS if self.fluctuates else OF_PROFILES
 
+    def sources(self) -> list[str]:
+        return ["TRENTo: Moreland, Bernhard and Bass, arXiv:1412.4708"]
+
     def start(self, files: InputFiles) -> float:
         return self.tau0
 

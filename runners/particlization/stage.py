@@ -69,6 +69,11 @@ class Particlization(Corrected):
     kind: Literal["builtin"] = Field(default="builtin", exclude=True)
     method: Literal["pratt-torrieri", "grad"] = Field(default="pratt-torrieri", exclude=True)
 
+    def sources(self) -> list[str]:
+        return ["Viscous corrections: Pratt and Torrieri, arXiv:1003.0413"] * bool(
+            self.corrections and self.method != "grad"
+        )
+
     def identity(self, files: InputFiles) -> list[Any]:
         return ["grad"] * (self.method == "grad")
 

@@ -49,6 +49,9 @@ class Program(Stage):
     values: dict[str, float] = Field(default_factory=dict)
     """Of the parameters in the command and the templates."""
 
+    def sources(self) -> list[str]:
+        return [f"The program {PurePath(self.command[0]).name}: as its authors ask", *super().sources()]
+
     @field_validator("command", mode="before")
     @classmethod
     def _words(cls, words: Any) -> Any:

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -132,6 +133,17 @@ def testbed():
     if not (folder := os.environ.get("LITTLEBANG_TESTBED")):
         pytest.skip("this needs the daemons and rights of .ci/testbed")
     return Path(folder)
+
+
+@pytest.fixture
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("there is no chromium on PATH")
+    quiet = [f"--disable-{name}" for name in ("background-networking", "component-update", "sync", "quic")]
+    with sync_playwright() as driver, driver.chromium.launch(executable_path=chromium, args=quiet) as own:
+        yield own
 
 
 @pytest.fixture

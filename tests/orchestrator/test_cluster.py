@@ -1,7 +1,6 @@
 """Profiles, job scripts, MPI, somebody's own scheduler, and the dashboard."""
 
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -154,11 +153,7 @@ def test_somebodys_own_scheduler_serves_and_lives_on(study):
         load_profile(study.profile(kind="dask", address="tcp://127.0.0.1:1", **tls))
 
 
-def test_the_dashboard_shows_the_campaign_and_names_as_text(study):
-    from playwright.sync_api import sync_playwright
-
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("there is no chromium on PATH")
+def test_the_dashboard_shows_the_campaign_and_names_as_text(study, browser):
     study.out = study.folder / HOSTILE.replace("/", "")
     study.edit("# MORE", f"assert x > 0.25, {HOSTILE!r}\n    time.sleep(x != 0.5)", "model.py")
     study.edit("points = 24", "points = 200")
@@ -170,31 +165,21 @@ def test_the_dashboard_shows_the_campaign_and_names_as_text(study):
     assert {status.dashboard, status.tunnel} <= {
         line.partition(": ")[2] for line in study.cli("status", study.out).splitlines()
     }
-    quiet = [
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
-        "--disable-quic",
-    ]
-    with (
-        sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=chromium, args=quiet) as browser,
-    ):
-        page, alerts = browser.new_page(), []
-        page.on("dialog", alerts.append)
-        page.goto(status.dashboard)
-        assert page.inner_text("h1") == str(study.out)
-        assert HOSTILE in page.inner_text("#failures")
-        assert page.locator("img, script").count() == 0
-        assert "/204" in page.inner_text("#progress")
-        assert "left" in page.inner_text("#progress")
-        assert "working" in page.inner_text("#jobs")
-        assert "CPU hours" in page.inner_text("#figures")
-        page.goto(status.dashboard.replace("campaign", "info/main/workers.html"))
-        page.click("table a")
-        assert "simulate" in page.content()
-        page.goto(status.dashboard.replace("campaign", "status"))
-        assert page.locator('a[href$="campaign"]').count() == 1
-        assert not alerts
+    page, alerts = browser.new_page(), []
+    page.on("dialog", alerts.append)
+    page.goto(status.dashboard)
+    assert page.inner_text("h1") == str(study.out)
+    assert HOSTILE in page.inner_text("#failures")
+    assert page.locator("img, script").count() == 0
+    assert "/204" in page.inner_text("#progress")
+    assert "left" in page.inner_text("#progress")
+    assert "working" in page.inner_text("#jobs")
+    assert "CPU hours" in page.inner_text("#figures")
+    page.goto(status.dashboard.replace("campaign", "info/main/workers.html"))
+    page.click("table a")
+    assert "simulate" in page.content()
+    page.goto(status.dashboard.replace("campaign", "status"))
+    assert page.locator('a[href$="campaign"]').count() == 1
+    assert not alerts
     os.killpg(driver.pid, signal.SIGINT)
     assert status.tunnel in study.finish(driver, expect=130)

@@ -129,11 +129,42 @@ def test_predict_matches_columns_by_name_and_warns_outside_the_ranges(done):
     assert api.predict(done.out, {"x": 0.25, "y": [0.5]})["sum"][0] == pytest.approx(predicted["sum"][0])
 
 
-def test_the_report_is_self_contained_and_shows_markup_as_text(done):
-    page = (done.out / "report.html").read_text()
-    assert "<script" not in page
-    assert "&lt;script&gt;" in page
-    assert page.count("src=") == page.count('src="data:image/png') == 10
+def test_the_report_is_self_contained_and_shows_markup_as_text(done, browser):
+    page, events, address = browser.new_page(), [], (done.out / "report.html").as_uri()
+    page.on("request", lambda request: request.url.startswith("data:") or events.append(request.url))
+    for kind in ("console", "pageerror", "dialog"):
+        page.on(kind, lambda event: events.append(event))
+    page.goto(address)
+    assert events == [address]
+    assert page.inner_text("#verdict").startswith("This result passes every check")
+    assert HOSTILE in page.text_content("body") and page.locator("script").count() == 0
+    widths = page.locator("img").evaluate_all("images => images.map(image => image.naturalWidth)")
+    assert min(widths) > 200 and len(widths) == len(list(done.out.glob("report/*.pdf")))
+
+
+def test_the_report_leaves_tables_for_a_paper_and_removes_only_its_own(copy):
+    summary = pd.read_csv(copy.out / "report/summary-half.csv")
+    np.testing.assert_allclose(summary["median"], api.export(copy.out, "summary/half")["median"])
+    assert "\\oops" not in (copy.out / "report/summary-half.tex").read_text()
+    cost = pd.read_csv(copy.out / "report/cost.csv", index_col="stage")
+    assert cost["share"].sum() == pytest.approx(1) and cost.loc["calibration all", "seconds"] > 0
+    (copy.out / "report/mine.pdf").write_text("mine")
+    copy.edit("[calibration.half]\nerror_scale = 0.5", "")
+    api.run(copy.file, quiet=True)
+    assert not list(copy.out.glob("report/*half*")) and (copy.out / "report/mine.pdf").exists()
+
+
+def test_results_are_xarray_and_arviz_objects(done):
+    results = api.Results(done.out)
+    design, outputs = results.design(), results.outputs()
+    np.testing.assert_allclose(outputs.sel(observable="sum"), design.sum("parameter"), atol=0.01)
+    np.testing.assert_allclose(results.errors().sel(observable="sum"), 0.002)
+    assert results.predict({"x": [0.1, 0.2], "y": 0.5})["mean"][1, 0] == pytest.approx(0.7, abs=0.01)
+    groups = results.to_arviz("half")
+    assert float(groups["prior"]["x"].std()) == pytest.approx(12**-0.5, rel=0.06)
+    replicas = groups["posterior_predictive"]["value"]
+    np.testing.assert_allclose(replicas.mean(["chain", "draw"]), groups["observed_data"]["value"], atol=0.01)
+    np.testing.assert_allclose(replicas.std(["chain", "draw"]), 0.05 * 2**0.5, rtol=0.1)
 
 
 def test_simulate_needs_no_parameters_design_or_values(study):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from littlebang.analysis.figures import DATA, POSTERIOR, PRIOR
+from littlebang.analysis.reporting.style import DATA, POSTERIOR, PRIOR
 
 _SHOWN = 30
 _MAPS = 8
