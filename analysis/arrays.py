@@ -2,9 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 Array = NDArray[Any]
 Progress = Callable[[int, int], None]
@@ -14,6 +18,11 @@ Progress = Callable[[int, int], None]
 def some(items: Sequence[object], most: int = 5) -> str:
     """The first items, for a message."""
     return ", ".join(map(str, items[:most])) + f" and {len(items) - most} more" * (len(items) > most)
+
+
+def stacked(posterior: "xr.Dataset", names: Iterable[str]) -> Array:
+    """The draws of all chains, as [draw, parameter]."""
+    return np.column_stack([posterior[name].values.ravel() for name in names])
 
 
 def map_on(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 import xarray as xr
 
-from littlebang.analysis.arrays import Array
+from littlebang.analysis.arrays import Array, stacked
 from littlebang.analysis.calibration import QUANTILES, quantiles
 from littlebang.analysis.priors import Prior
 from littlebang.analysis.settings import Parameter
@@ -24,7 +24,7 @@ def band(
     `function` takes points, shape (m, parameters), to curves, shape (m, x).
     """
     rng = np.random.default_rng(0)
-    draws = rng.permutation(np.column_stack([posterior[name].values.ravel() for name in parameters]))
+    draws = rng.permutation(stacked(posterior, parameters))
     prior = Prior(list(parameters.values())).sample(_PRIOR_DRAWS, rng)
     return xr.Dataset(
         quantiles(function(draws[:_MOST_DRAWS]), "x", levels=QUANTILES | {"q20": 0.2, "q80": 0.8})

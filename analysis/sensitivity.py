@@ -101,11 +101,12 @@ def correlations(runs: xr.Dataset, data: xr.Dataset) -> xr.DataArray:
         return xr.corr(outputs, unmeasured, dim=outputs.dims[:1]).rename("correlation")
 
 
-def doubts(surveyed: xr.Dataset) -> list[str]:
+def beyond_reach(surveyed: xr.Dataset) -> str:
+    """The measurements that the prior cannot explain, in a sentence; or nothing."""
     names = surveyed["observable"].values[np.abs(surveyed["beyond"].values) > BEYOND_REACH].tolist()
-    if not names:
-        return []
-    return [
-        f"No point of the prior comes within {BEYOND_REACH:g} errors of {len(names)} measurements: "
-        f"{some(names)}. Check their units, or widen the ranges."
-    ]
+    text = f"No point of the prior comes within {BEYOND_REACH:g} errors of {len(names)} measurements"
+    return f"{text}: {some(names)}." if names else ""
+
+
+def doubts(surveyed: xr.Dataset) -> list[str]:
+    return [f"{text} Check their units, or widen the ranges."] if (text := beyond_reach(surveyed)) else []

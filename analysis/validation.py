@@ -57,7 +57,13 @@ def far_off(outputs: Array, predicted: Array, transform: Transform) -> Array:
     return np.asarray(((np.abs(centre - simulated) > _FAILED_MISS * (high - low)) & (high > low)).any(axis=1))
 
 
-def doubts(scores: xr.Dataset, runs: str, *, spread_out: bool = True) -> list[str]:
+def scored_runs(emulator: xr.DataTree) -> dict[str, xr.Dataset]:
+    """The scores that a stored emulator has, by the runs that they are of."""
+    parts = {"training runs": "leave_one_out", "validation runs": "validation"}
+    return {runs: emulator[part].to_dataset() for runs, part in parts.items() if part in emulator}
+
+
+def faults(scores: xr.Dataset, runs: str, *, spread_out: bool = True) -> list[str]:
     """What speaks against the emulator at these `runs`. Unless they are `spread_out`, R^2 says little."""
     found, count = [], scores.sizes["point"]
     # Observables can be fully correlated, so only the runs count as independent.
@@ -69,16 +75,22 @@ def doubts(scores: xr.Dataset, runs: str, *, spread_out: bool = True) -> list[st
     if (explained := scores["r2"].to_series().median()) < LEAST_R2 and spread_out and count >= _FEWEST_FOR_R2:
         found.append(
             f"The emulator explains only {max(explained, 0):.0%} of a typical output's variance over "
-            f"the {runs}. "
-            "The runs may be noisy or too few, or not belong to their design points."
-        )
-    if outlying := scores["point"].values[scores["outlying"].values].tolist():
-        found.append(
-            f"{len(outlying)} of the {count} {runs} lie far from the emulator, at point "
-            f"{some(outlying, 8)}. They are "
-            "kept; check whether they failed."
+            f"the {runs}. The runs may be noisy or too few, or not belong to their design points."
         )
     return found
+
+
+def outliers(scores: xr.Dataset, runs: str) -> list[str]:
+    """A warning, or none."""
+    outlying = scores["point"].values[scores["outlying"].values].tolist()
+    return [
+        f"{len(outlying)} of the {scores.sizes['point']} {runs} lie far from the emulator, at point "
+        f"{some(outlying, 8)}. They are kept; check whether they failed."
+    ] * bool(outlying)
+
+
+def doubts(scores: xr.Dataset, runs: str, *, spread_out: bool = True) -> list[str]:
+    return faults(scores, runs, spread_out=spread_out) + outliers(scores, runs)
 
 
 def novak_error(components: Components, scores: xr.Dataset, errors: Array) -> Array:

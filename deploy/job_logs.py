@@ -6,13 +6,13 @@ ENDED = "The job ended with status"
 """The start of the last line in a job's log."""
 
 
-def tail(*files: Path, lines: int = 20) -> str:
+def tail(*files: Path) -> str:
     """The last lines of each file that exists."""
     kept = []
     for path in filter(Path.is_file, files):
         with path.open("rb") as file:
             file.seek(max(path.stat().st_size - 8000, 0))
-            kept += file.read().decode(errors="replace").splitlines()[-lines:]
+            kept += file.read().decode(errors="replace").splitlines()[-20:]
     return "\n".join(kept)
 
 

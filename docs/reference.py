@@ -30,8 +30,8 @@ PAGE = Path(__file__).with_suffix(".md")
 _OPENING = """# Every key of the campaign file
 
 `docs/reference.py` writes this page from the schema. Each table links to the pages that explain its keys.
-They also say what holds where no default is given, and where a key takes a shorter form, such as `"30 min"`
-for a time, or one value for a list or a table. Units are GeV and fm, and mb for cross sections.
+They also say what holds where no default is given, and where a key takes a shorter form, such as
+one value for a list or a table. Units are GeV and fm, and mb for cross sections.
 """
 _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 _TYPES = {"string": "text", "array": "list", "object": "table", "boolean": "true or false"}
@@ -87,6 +87,8 @@ def tables() -> list[Table]:
 def _takes(schema: dict[str, Any]) -> str:
     if options := schema.get("anyOf", schema.get("oneOf")):
         return " or ".join(dict.fromkeys(_takes(own) for own in options if own.get("type") != "null"))
+    if schema.get("type") == "null":
+        return ""
     item = schema.get("items", schema)
     if choices := item.get("enum", [item["const"]] if "const" in item else []):
         return "list of " * ("items" in schema) + ", ".join(f"`{json.dumps(own)}`" for own in choices)
@@ -109,8 +111,9 @@ def _default(field: FieldInfo) -> str:
 def keys(table: Table) -> Iterator[tuple[str, str, str]]:
     schemas = table.schema.model_json_schema()["properties"]
     for key, field in table.schema.model_fields.items():
-        if key not in ("kind", "form", "values"):
-            yield key, _takes(schemas[key]), _default(field)
+        takes = "text with a unit" if key.endswith("_limit") else _takes(schemas[key])
+        if takes and key not in ("kind", "form", "values"):
+            yield key, takes, _default(field)
 
 
 def page() -> str:

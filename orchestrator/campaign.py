@@ -23,7 +23,7 @@ from littlebang.orchestrator.data import Measurements, name_rows, read_measureme
 from littlebang.orchestrator.data_sources import DataSettings, read_data
 from littlebang.orchestrator.errors import InputError, describe_point
 from littlebang.orchestrator.inference_checks import check_inference
-from littlebang.orchestrator.selection import Rows
+from littlebang.orchestrator.rows import Rows
 from littlebang.orchestrator.training_set import TrainingSet, read_training_set
 from littlebang.runners.formulas import Function
 from littlebang.runners.model import Array, Model, Parameters, Request
@@ -55,6 +55,10 @@ class CampaignSettings(Settings):
     functions: dict[str, Function] = Field(default_factory=dict)
     emulator: EmulatorSettings = EmulatorSettings()
     calibration: dict[str, CalibrationSettings] = Field(default_factory=dict)
+
+    @property
+    def chain(self) -> bool:
+        return self.model.get("kind") == "chain"
 
 
 @dataclass(frozen=True)
@@ -202,7 +206,7 @@ def load_setup(file: Path | str, model_overrides: Mapping[str, Any] | None = Non
     path = Path(file)
     text = read_text(path)
     settings = _read_settings(path, text)
-    data = read_data(settings.data, path.parent, binned=settings.model.get("kind") == "chain")
+    data = read_data(settings.data, path.parent, binned=settings.chain)
     requests = read_requests(data.table)
     overrides = dict(model_overrides or {})
     systems = {

@@ -270,7 +270,7 @@ def predict(
     """Write the emulator's mean and standard deviation of each observable at each point."""
     from littlebang.orchestrator import results
 
-    _write(to, lambda: results.predict(folder, points))
+    _write(to, lambda: results.predict(folder, points), points)
 
 
 @app.command()

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from littlebang.analysis.arrays import stacked
 from littlebang.analysis.design import Series, empty_design, inside
 from littlebang.orchestrator.campaign import Campaign
 from littlebang.orchestrator.errors import InputError
@@ -102,7 +103,7 @@ def _from_posterior(campaign: Campaign, store: Store, design: Design) -> Series:
         )
     posterior = store.load(f"calibrations/{name}")["posterior"].to_dataset()
     try:
-        draws = np.column_stack([posterior[parameter].values.ravel() for parameter in names])
+        draws = stacked(posterior, names)
         return series.filled_from(campaign.design.points, draws[inside(draws, box)])
     except (KeyError, ValueError) as error:
         raise InputError(f"{place}: the posterior {name!r} cannot give the new points: {error}.") from None

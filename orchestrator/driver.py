@@ -18,7 +18,7 @@ from littlebang.orchestrator.errors import translated
 from littlebang.orchestrator.forecast import try_model
 from littlebang.orchestrator.journal import Journal, repairing
 from littlebang.orchestrator.monitor import Monitor, speaker
-from littlebang.orchestrator.order import Order, Stage, freeze_inputs, make_order, refuse_if_submitted
+from littlebang.orchestrator.order import LastStep, Order, freeze_inputs, make_order, refuse_if_submitted
 from littlebang.orchestrator.plan import Plan
 from littlebang.orchestrator.results import Results
 from littlebang.orchestrator.status import JOBS_FOLDER
@@ -106,7 +106,7 @@ def run(
     out: Path | str | None = None,
     workers: int | None = None,
     cluster: Cluster = None,
-    until: Stage | None = None,
+    until: LastStep | None = None,
     retry_failed: bool = False,
     quiet: bool = False,
 ) -> Results:

@@ -109,9 +109,7 @@ def make_table(results: "Results", name: str) -> pd.DataFrame:
     if name in _OF_CAMPAIGN:
         return _OF_CAMPAIGN[name](results)
     kind, _, calibration = name.partition("/")
-    if not calibration and len(results.calibrations) == 1:
-        calibration = results.calibrations[0]
-    if kind in _OF_CALIBRATION and calibration:
+    if kind in _OF_CALIBRATION and (calibration or len(results.calibrations) == 1):
         return _OF_CALIBRATION[kind](results, calibration)
     tables = [*_OF_CAMPAIGN, *(f"{part}/{each}" for part in _OF_CALIBRATION for each in results.calibrations)]
     raise InputError(f"There is no table {name!r}. {suggest(name, tables)}")

@@ -6,9 +6,8 @@ import shlex
 from littlebang.orchestrator.errors import CampaignError, describe_point
 from littlebang.orchestrator.ledger import Entry, Ledger
 from littlebang.orchestrator.plan import Plan
-from littlebang.orchestrator.status import Failure
+from littlebang.orchestrator.status import MOST_FAILURES_LISTED, Failure
 
-MOST_LISTED = 200
 _FEWEST_FOR_A_TREND = 10
 
 
@@ -27,7 +26,7 @@ class Failures:
     def add(self, point: int, ledger: Ledger, entry: Entry) -> None:
         self.count += 1
         self.lost[point >= self._plan.training].add(point)
-        if len(self.listed) == MOST_LISTED:
+        if len(self.listed) == MOST_FAILURES_LISTED:
             return
         header, parameters = ledger.read(entry)[0], self._plan.parameters(point)
         command = ["littlebang", "simulate", str(self._plan.campaign.path.absolute())]

@@ -1,20 +1,18 @@
-"""What follows from the simulations: the results' keys, and how the emulator and posteriors are computed."""
+"""Trains a campaign's emulator on its simulations, and calibrates with it."""
 
 from concurrent.futures import Executor
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from littlebang.analysis.arrays import Progress, some
-from littlebang.analysis.settings import STUDIES, ProcessSettings
+from littlebang.analysis.settings import ProcessSettings
 from littlebang.orchestrator.campaign import Campaign
 from littlebang.orchestrator.data import Measurements
 from littlebang.orchestrator.derived import DerivedInputs, automatic_points, derive
 from littlebang.orchestrator.errors import CampaignError, InputError
-from littlebang.orchestrator.methods import methods
-from littlebang.orchestrator.panels import arrange
-from littlebang.orchestrator.store import Store, digest
+from littlebang.orchestrator.store import Store
 from littlebang.runners.model import Array, fingerprint
 
 if TYPE_CHECKING:
@@ -28,8 +26,6 @@ if TYPE_CHECKING:
 EMULATOR_VERSION = 2
 CALIBRATION_VERSION = 2
 
-NAMED_RESULTS = ("calibrations", "closures", "reruns")
-"""The groups of the store that have a member per calibration."""
 MOST_TRAINING_POINTS = 10_000
 _MOST_SUSPECTS, _FAILED_PULL = 0.1, 10.0
 
@@ -52,7 +48,7 @@ def check_size(campaign: Campaign) -> None:
         )
 
 
-def _input_choices(campaign: Campaign, logarithmic: list[str]) -> list[DerivedInputs]:
+def input_choices(campaign: Campaign, logarithmic: list[str]) -> list[DerivedInputs]:
     """The inputs that the file asks for; or else the parameters, and the model's own functions."""
     asked = campaign.settings.emulator.inputs
     own = automatic_points(
@@ -62,80 +58,8 @@ def _input_choices(campaign: Campaign, logarithmic: list[str]) -> list[DerivedIn
     return [derive(list(campaign.parameters), logarithmic, campaign.functions, at) for at in choices]
 
 
-def _log_uniform(campaign: Campaign) -> list[str]:
+def log_uniform(campaign: Campaign) -> list[str]:
     return [name for name, parameter in campaign.parameters.items() if parameter.prior == "log-uniform"]
-
-
-def _for_report(campaign: Campaign) -> dict[str, list[Any]]:
-    return {"panels": arrange(campaign), "methods": methods(campaign)}
-
-
-def result_keys(campaign: Campaign, simulations: str | None) -> dict[str, str]:
-    """The keys of the other groups. They follow the checksum of the outputs, however those came about."""
-    data, rows, settings = campaign.measurements, campaign.rows, campaign.settings.emulator
-    emulator = fingerprint(
-        EMULATOR_VERSION,
-        simulations,
-        settings.model_dump(),
-        settings.scaling == "error" and digest(data.errors),
-        settings.scaling == "value" and digest(data.values),
-        rows.decomposed_by(settings),
-        [rows.spread(by_pattern, None, "") for by_pattern in (settings.transform, settings.weights)],
-        [asdict(inputs) for inputs in _input_choices(campaign, _log_uniform(campaign))],
-    )
-    measured = [digest(data.values), digest(data.covariance), data.groups]
-    priors = [parameter.model_dump(exclude={"label"}) for parameter in campaign.parameters.values()]
-    labels = {name: parameter.label for name, parameter in campaign.parameters.items()}
-    given = CALIBRATION_VERSION, emulator, measured, priors, campaign.settings.seed
-    keys = {
-        "campaign": fingerprint(
-            CALIBRATION_VERSION,
-            campaign.text,
-            campaign.path.name,
-            campaign.names,
-            measured,
-            priors,
-            labels,
-            _for_report(campaign),
-        ),
-        "emulator": emulator,
-        "survey": fingerprint(given),
-    }
-    for name, own in campaign.calibrations.items():
-        key = fingerprint(name, given, own.model_dump(exclude=STUDIES), digest(campaign.rows_used(name)))
-        keys[f"calibrations/{name}"] = key
-        if own.closure:
-            keys[f"closures/{name}"] = fingerprint(key, own.closure, own.closure_data)
-        if own.rerun:
-            keys[f"reruns/{name}"] = fingerprint(key, own.rerun)
-    return keys
-
-
-def describe(campaign: Campaign) -> "xr.Dataset":
-    """The campaign's inputs, so that its results can be read without its files."""
-    import xarray as xr
-
-    data = campaign.measurements
-    return xr.Dataset(
-        {
-            "value": ("observable", data.values),
-            "error": ("observable", data.errors),
-            "covariance": (("observable", "other_observable"), data.covariance),
-            "group": ("observable", data.groups),
-        },
-        coords={"observable": campaign.names},
-        attrs={
-            "file": str(campaign.path.absolute()),
-            "text": campaign.text,
-            "seed": campaign.settings.seed,
-            "parameters": [{"name": name, **p.model_dump()} for name, p in campaign.parameters.items()],
-            "calibrations": list(campaign.calibrations),
-            "functions": {name: function.model_dump() for name, function in campaign.functions.items()},
-            "studies": {name: s.model_dump(include=STUDIES) for name, s in campaign.calibrations.items()},
-            "data_table": list(campaign.table.items()),
-            **_for_report(campaign),
-        },
-    )
 
 
 def usable_runs(store: Store) -> tuple["xr.Dataset", "xr.Dataset"]:
@@ -203,10 +127,8 @@ def emulate(campaign: Campaign, store: Store, executor: Executor, progress: Prog
     training, held_out = usable_runs(store)
     if fault := _size_fault(campaign, training.sizes["point"]):
         raise CampaignError(fault)
-    positive = [name for name in _log_uniform(campaign) if (training["design"].sel(parameter=name) > 0).all()]
-    estimator = _estimator(
-        campaign, completed(campaign, store), choices := _input_choices(campaign, positive)
-    )
+    positive = [name for name in log_uniform(campaign) if (training["design"].sel(parameter=name) > 0).all()]
+    estimator = _estimator(campaign, completed(campaign, store), choices := input_choices(campaign, positive))
 
     try:
         # Our own simulations tell when they fail. A table's runs may not.

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import Literal, get_args
 
 from littlebang.deploy.batch_system import systems_used
 from littlebang.deploy.errors import ClusterError
@@ -13,10 +13,7 @@ from littlebang.orchestrator.campaign import Campaign, load_campaign, located
 from littlebang.orchestrator.errors import CampaignError, InputError
 from littlebang.orchestrator.status import JOBS_FOLDER
 
-if TYPE_CHECKING:
-    pass
-
-Stage = Literal["simulate", "emulate", "calibrate"]
+LastStep = Literal["simulate", "emulate", "calibrate"]
 
 
 @dataclass(frozen=True)
@@ -26,13 +23,13 @@ class Order:
     campaign: Campaign
     folder: Path
     profile: Profile
-    until: Stage | None
+    until: LastStep | None
 
 
-def make_order(file: Path | str, out: Path | str | None, profile: Profile, until: Stage | None) -> Order:
+def make_order(file: Path | str, out: Path | str | None, profile: Profile, until: LastStep | None) -> Order:
     """Read the campaign, and refuse what cannot work."""
-    if until is not None and until not in get_args(Stage):
-        raise InputError(f"until: {until!r} is unknown. Choose from: {', '.join(get_args(Stage))}.")
+    if until is not None and until not in get_args(LastStep):
+        raise InputError(f"until: {until!r} is unknown. Choose from: {', '.join(get_args(LastStep))}.")
     campaign = load_campaign(file)
     if until != "simulate":
         inference.check_size(campaign)

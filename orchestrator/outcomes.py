@@ -47,7 +47,7 @@ def _warnings(plan: Plan) -> list[str]:
 
 def _stage_shares(plan: Plan) -> dict[str, float]:
     """Of the tasks' time, from those of a few points."""
-    if plan.campaign.settings.model.get("kind") != "chain":
+    if not plan.campaign.settings.chain:
         return {}
     done, seconds = np.flatnonzero(plan.rows >= 0), Counter[str]()
     for point in done[:: 1 + len(done) // _POINTS_TIMED].tolist():

@@ -40,7 +40,7 @@ def _numeric_columns(campaign: Campaign) -> dict[str, list[float]]:
 
 def _rows(campaign: Campaign) -> list[_Row]:
     """Outside a chain, the name of an observable may tell its bin too. Its group is then the quantity."""
-    chain, columns, rows = campaign.settings.model.get("kind") == "chain", _numeric_columns(campaign), []
+    chain, columns, rows = campaign.settings.chain, _numeric_columns(campaign), []
     counts = Counter(request.observable for request in campaign.requests)
     for number, (request, group) in enumerate(
         zip(campaign.requests, campaign.measurements.groups, strict=True)
@@ -58,7 +58,7 @@ def _rows(campaign: Campaign) -> list[_Row]:
                 )
             elif low or high:
                 texts[axis] = form.format(f"> {low:g}" if low else f"< {high:g}")
-        for name in ("pt_edges", "eta_gap", "ref_pt_min", "ref_eta_min"):
+        for name in ("pt_edges", "eta_gap", "ref_pt_min", "ref_pt_max", "ref_eta_min", "ref_eta_max"):
             texts[name] = "" if (own := getattr(request, name)) is None else f"{name} {own}"
         quantity = request.observable if chain or counts[request.observable] > 1 or not group else group
         rows.append(_Row(number, (quantity, request.system or ""), texts, places))
@@ -72,15 +72,28 @@ def _grouped(pairs: Iterable[tuple[Hashable, Any]]) -> list[list[Any]]:
     return list(groups.values())
 
 
+def _lines(rows: list[_Row], axis: str) -> list[list[_Row]]:
+    """The rows that differ only along the axis, or in what follows from it, such as a bin's other edge."""
+    placed = [row for row in rows if axis in row.places]
+    together = _grouped((row.places[axis], row) for row in placed)
+    following = {
+        name
+        for name in {name for row in placed for name in row.places} - _AXES.keys()
+        if all(len({row.texts.get(name) for row in own}) == 1 for own in together)
+    }
+    lines, seen = [], Counter[Hashable]()
+    for row in placed:
+        texts = {key: text for key, text in row.texts.items() if text and key not in (axis, *following)}
+        alike = tuple(sorted(texts.items()))
+        lines.append(((alike, seen[alike, row.places[axis]]), row._replace(texts=texts)))
+        seen[alike, row.places[axis]] += 1
+    return _grouped(lines)
+
+
 def _series(rows: list[_Row]) -> list[tuple[str, list[_Row]]]:
     """Each row goes along the axis on which it has the most neighbours. One with none stays by centrality."""
-    candidates = [
-        (axis, own)
-        for axis in dict.fromkeys(axis for row in rows for axis in row.places)
-        for own in _grouped(
-            (tuple(sorted(_but(row.texts, axis).items())), row) for row in rows if axis in row.places
-        )
-    ]
+    axes = dict.fromkeys(axis for row in rows for axis in row.places)
+    candidates = [(axis, own) for axis in axes for own in _lines(rows, axis)]
     found, taken = [], set[int]()
     for axis, own in sorted(candidates, key=lambda pair: (-len(pair[1]), pair[0] != "cent")):
         if (left := [row for row in own if row.number not in taken]) and (len(left) > 1 or axis == "cent"):
@@ -89,19 +102,15 @@ def _series(rows: list[_Row]) -> list[tuple[str, list[_Row]]]:
     return sorted(found, key=lambda pair: min(row.number for row in pair[1]))
 
 
-def _but(texts: dict[str, str], axis: str) -> dict[str, str]:
-    return {key: text for key, text in texts.items() if key != axis and text}
-
-
 def arrange(campaign: Campaign) -> list[dict[str, Any]]:
     """As `littlebang.analysis.reporting.observables.Panel`. Rows that lie along no axis are in none."""
-    chain, panels = campaign.settings.model.get("kind") == "chain", []
+    chain, panels = campaign.settings.chain, []
     for family in _grouped((row.family, row) for row in _rows(campaign)):
         quantity, system = family[0].family
         for alike in _grouped((axis, (axis, own)) for axis, own in _series(family)):
             for first in range(0, len(alike), _SERIES_PER_PANEL):
                 axis, members = alike[0][0], [own for _, own in alike[first : first + _SERIES_PER_PANEL]]
-                texts = [_but(own[0].texts, axis) for own in members]
+                texts = [own[0].texts for own in members]
                 shared = set.intersection(*(set(own.items()) for own in texts))
                 named = [
                     text

@@ -117,8 +117,9 @@ class Results:
 
     def scores(self) -> list["xr.Dataset"]:
         """The emulator's predictions and scores: by leave-one-out, and at any held-out points."""
-        tree = self._load("emulator")
-        return [tree[part].to_dataset() for part in ("leave_one_out", "validation") if part in tree]
+        from littlebang.analysis.validation import scored_runs
+
+        return list(scored_runs(self._load("emulator")).values())
 
     def validation(self) -> "xr.Dataset":
         """The `scores` at the held-out points."""
@@ -132,9 +133,12 @@ class Results:
         """The range of the prior's predictions, the response matrix, Sobol indices, and `EE` by point."""
         return self._load("survey").to_dataset()
 
-    def facts(self, name: str) -> dict[str, Any]:
+    def _named(self, name: str | None) -> str:
+        return name or (self.calibrations[0] if len(self.calibrations) == 1 else "all")
+
+    def facts(self, name: str | None = None) -> dict[str, Any]:
         """A calibration's attributes, such as `converged` and `log_evidence`; none before it has run."""
-        if name not in self.calibrations:
+        if (name := self._named(name)) not in self.calibrations:
             raise InputError(f"There is no calibration {name!r}. {suggest(name, self.calibrations)}")
         return self._store.attributes(group) if self._holds(group := f"calibrations/{name}") else {}
 
@@ -150,24 +154,24 @@ class Results:
                 * (facts["settings"]["sampler"] in ("metropolis", "nuts"))
             )
 
-    def _calibrated(self, name: str, part: str) -> "xr.Dataset":
-        self.require_converged(name)
+    def _calibrated(self, name: str | None, part: str) -> "xr.Dataset":
+        self.require_converged(name := self._named(name))
         return self._load(f"calibrations/{name}")[part].to_dataset()
 
-    def _priors(self, name: str) -> dict[str, Parameter]:
+    def _priors(self, name: str | None) -> dict[str, Parameter]:
         return CalibrationSettings(**self.facts(name)["settings"]).priors(self.parameters)
 
-    def posterior(self, name: str = "all") -> "xr.Dataset":
+    def posterior(self, name: str | None = None) -> "xr.Dataset":
         """A variable per parameter, with ArviZ's dimensions (chain, draw)."""
         return self._calibrated(name, "posterior")[list(self._priors(name))]
 
-    def to_arviz(self, name: str = "all") -> Any:
+    def to_arviz(self, name: str | None = None) -> Any:
         """The groups posterior, prior, posterior_predictive and observed_data, as `arviz` holds them."""
         try:
             import arviz
         except ImportError:
             raise InputError('ArviZ is not installed. In the source folder: pip install ".[arviz]"') from None
-        from littlebang.analysis.draws import draw_groups
+        from littlebang.analysis.arviz_groups import draw_groups
 
         fitted = self.predictions(name)["used"].values
         scale = self.facts(name)["settings"]["error_scale"]
@@ -177,20 +181,20 @@ class Results:
         )
         return arviz.from_datatree(tree) if hasattr(arviz, "from_datatree") else tree
 
-    def summary(self, name: str = "all") -> "xr.Dataset":
+    def summary(self, name: str | None = None) -> "xr.Dataset":
         """`median`, `q05`, `q95`, `map`, `ess` and `r_hat`, by free parameter."""
         return self._calibrated(name, "summary")
 
-    def predictions(self, name: str = "all") -> "xr.Dataset":
+    def predictions(self, name: str | None = None) -> "xr.Dataset":
         """Prior and posterior quantiles of each observable, beside the data, and its `pull`."""
         return self._calibrated(name, "predictions")
 
-    def map(self, name: str = "all") -> dict[str, float]:
+    def map(self, name: str | None = None) -> dict[str, float]:
         """The parameters at which the posterior is highest."""
         peak = self.summary(name)["map"].to_series()
         return {each: float(peak.get(each, prior.middle)) for each, prior in self._priors(name).items()}
 
-    def bands(self, name: str = "all") -> dict[str, "xr.Dataset"]:
+    def bands(self, name: str | None = None) -> dict[str, "xr.Dataset"]:
         """For each function, its prior and posterior quantiles and its `map` curve, by its variable `x`."""
         from littlebang.analysis.bands import band
 
@@ -209,19 +213,19 @@ class Results:
             )
         return bands
 
-    def _study(self, setting: str, name: str) -> "xr.Dataset":
-        self.require_converged(name)
+    def _study(self, setting: str, name: str | None) -> "xr.Dataset":
+        self.require_converged(name := self._named(name))
         if not self._store.attributes("campaign").get("studies", {}).get(name, {}).get(setting):
             raise InputError(
                 f"Calibration {name!r} has no {setting}. Set calibration.{name}.{setting}, and run again."
             )
         return self._load(f"{setting}s/{name}").to_dataset()
 
-    def closure(self, name: str = "all") -> "xr.Dataset":
+    def closure(self, name: str | None = None) -> "xr.Dataset":
         """Each closure test's `truth` and quantiles, and the `coverage` by parameter and as an attribute."""
         return self._study("closure", name)
 
-    def rerun(self, name: str = "all") -> "xr.Dataset":
+    def rerun(self, name: str | None = None) -> "xr.Dataset":
         """The `design`, outputs and `scores` of the model's runs at draws of the posterior."""
         return self._study("rerun", name)
 
@@ -248,8 +252,9 @@ class Results:
         from littlebang.analysis.reporting.contents import Contents
         from littlebang.orchestrator import report
 
-        runs = self._store.children("runs")
-        last = self._store.attributes(f"runs/{runs[-1]}") if runs else {}
+        runs = [self._store.attributes(f"runs/{number}") for number in self._store.children("runs")]
+        own = [run for run in runs if run.get("campaign") == self._store.attributes("campaign")["key"]]
+        last = (own or runs or [{}])[-1]
         emulator = self._load("emulator") if self._holds("survey") else None
         contents = Contents(
             parameters=self.parameters,

@@ -10,6 +10,7 @@ from littlebang.deploy.job_logs import failed_ending
 from littlebang.orchestrator import lease
 from littlebang.orchestrator.store import Store
 
+MOST_FAILURES_LISTED = 200
 JOBS_FOLDER = "jobs"
 PROBE_FOLDER = "probe"
 DRIVER_LOG = "driver.log"

@@ -21,6 +21,7 @@ from littlebang.orchestrator.monitor import Monitor
 from littlebang.orchestrator.order import Order
 from littlebang.orchestrator.outcomes import gather, simulations_key
 from littlebang.orchestrator.plan import Plan
+from littlebang.orchestrator.result_keys import NAMED_RESULTS, describe, result_keys
 from littlebang.orchestrator.simulation import Reductions, Tasks
 from littlebang.orchestrator.status import JOBS_FOLDER, Step
 from littlebang.orchestrator.store import withdraw_report
@@ -104,8 +105,8 @@ class Steps:
             else simulations_key(self.plan)
         )
         outputs = store.lookup("simulations", simulations).get("checksum")
-        self.keys = {"simulations": simulations} | inference.result_keys(self.campaign, outputs)
-        stored = [f"{kind}/{name}" for kind in inference.NAMED_RESULTS for name in store.children(kind)]
+        self.keys = {"simulations": simulations} | result_keys(self.campaign, outputs)
+        stored = [f"{kind}/{name}" for kind in NAMED_RESULTS for name in store.children(kind)]
         before = {group: store.attributes(group).get("key") for group in [*self.keys, *stored]}
         if {group: key for group, key in before.items() if key} != self.keys:
             withdraw_report(store.folder)
@@ -118,7 +119,7 @@ class Steps:
                 store.load(group)
             self._seen.add(key)
         if not store.attributes("campaign"):
-            store.save("campaign", self.keys["campaign"], inference.describe(self.campaign))
+            store.save("campaign", self.keys["campaign"], describe(self.campaign))
 
     def _finish(self, work: Tasks | Reductions) -> bool:
         """Do a step's jobs. Returns whether it had any."""
@@ -182,7 +183,7 @@ class Steps:
         )
         self._run_tasks(plan)
         self._finish(reductions := Reductions(plan, self.monitor))
-        return studies.compare_reruns(self.campaign, name, self.store, gather(plan, reductions.failures))
+        return studies.compare_reruns(name, self.store, gather(plan, reductions.failures))
 
     def _compute(self, group: str, step: str, compute: Callable[..., "xr.DataTree | xr.Dataset"]) -> None:
         """Unless the store has the group, get it from `compute(executor, progress)`."""

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from littlebang.analysis.arrays import Progress
+from littlebang.analysis.arrays import Progress, stacked
 from littlebang.orchestrator import inference
 from littlebang.orchestrator.campaign import Campaign
 from littlebang.orchestrator.errors import InputError
@@ -19,11 +19,11 @@ if TYPE_CHECKING:
 def survey(campaign: Campaign, store: Store) -> "xr.Dataset":
     """The prior's predictions and sensitivities, and Novak's `EE` of every run that has been predicted."""
     from littlebang.analysis import sensitivity
-    from littlebang.analysis.validation import novak_error
+    from littlebang.analysis.validation import novak_error, scored_runs
 
     emulator, data, runs = (
         store.load("emulator"),
-        inference.describe(campaign),
+        store.load("campaign").to_dataset(),
         inference.usable_runs(store)[0],
     )
     predictor = inference.restore(emulator)
@@ -34,7 +34,7 @@ def survey(campaign: Campaign, store: Store) -> "xr.Dataset":
     found = sensitivity.survey(
         predictor, campaign.parameters, data, runs["outputs"].values[within], campaign.settings.seed
     )
-    scored = [emulator[part].to_dataset() for part in ("leave_one_out", "validation") if part in emulator]
+    scored = scored_runs(emulator).values()
     errors = np.concatenate(
         [
             novak_error(predictor.components, each, inference.completed(campaign, store).errors)
@@ -71,12 +71,12 @@ def closure(
 def rerun_points(campaign: Campaign, name: str, store: Store) -> Array:
     """Distinct draws of a posterior. A larger number of them begins with the smaller one."""
     posterior = store.load(f"calibrations/{name}")["posterior"].to_dataset()
-    draws = np.column_stack([posterior[parameter].values.ravel() for parameter in campaign.parameters])
+    draws = stacked(posterior, campaign.parameters)
     draws = np.random.default_rng([campaign.settings.seed, 9]).permutation(draws)
     return draws[np.sort(np.unique(draws, axis=0, return_index=True)[1])[: campaign.calibrations[name].rerun]]
 
 
-def compare_reruns(campaign: Campaign, name: str, store: Store, runs: "xr.Dataset") -> "xr.Dataset":
+def compare_reruns(name: str, store: Store, runs: "xr.Dataset") -> "xr.Dataset":
     """The model's `runs` at `rerun_points`, scored against the emulator."""
     from littlebang.analysis.validation import doubts, score
 

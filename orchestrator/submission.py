@@ -22,10 +22,10 @@ from littlebang.orchestrator import driver
 from littlebang.orchestrator.cluster import Cluster, check_fit, load_profile
 from littlebang.orchestrator.errors import CampaignError, InputError, OutOfTime, translated
 from littlebang.orchestrator.forecast import PATIENT_SECONDS, try_model
-from littlebang.orchestrator.inference import NAMED_RESULTS
 from littlebang.orchestrator.journal import repairing
 from littlebang.orchestrator.monitor import set_state
-from littlebang.orchestrator.order import Stage, freeze_inputs, make_order, refuse_if_submitted
+from littlebang.orchestrator.order import LastStep, freeze_inputs, make_order, refuse_if_submitted
+from littlebang.orchestrator.result_keys import NAMED_RESULTS
 from littlebang.orchestrator.status import DRIVER_LOG, JOBS_FOLDER
 from littlebang.orchestrator.store import Store
 
@@ -55,7 +55,7 @@ def submit(
     cluster: Cluster,
     *,
     out: Path | str | None = None,
-    until: Stage | None = None,
+    until: LastStep | None = None,
     retry_failed: bool = False,
     dry_run: bool = False,
 ) -> Submission:

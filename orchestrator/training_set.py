@@ -14,6 +14,7 @@ from littlebang.analysis.screening import screen
 from littlebang.analysis.settings import Parameter
 from littlebang.orchestrator.errors import InputError
 from littlebang.orchestrator.run_matching import RUN_COLUMNS, match_runs
+from littlebang.orchestrator.status import MOST_FAILURES_LISTED
 from littlebang.orchestrator.store import digest
 from littlebang.runners.model import Array, fingerprint
 from littlebang.runners.table_model import TableSettings
@@ -21,8 +22,6 @@ from littlebang.runners.tables import Table, read_table
 
 if TYPE_CHECKING:
     import xarray as xr
-
-_MOST_LISTED = 200
 
 
 @dataclass(frozen=True)
@@ -208,7 +207,7 @@ def read_training_set(
                 name: x for name, x in zip(parameters, design[run].tolist(), strict=True) if np.isfinite(x)
             },
         }
-        for run in lost[:_MOST_LISTED]
+        for run in lost[:MOST_FAILURES_LISTED]
     ]
     notes += _remarks(design[usable & training], outputs[usable & training], parameters, names)
     return TrainingSet(design, outputs, errors, training, usable, failures, notes)

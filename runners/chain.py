@@ -219,6 +219,8 @@ class ChainModel:
         pipeline = self._at(parameters, system := system or next(iter(self._rows))).pipeline
         collision = pipeline.collisions[0]
         if centrality:
+            if pipeline.settings.initial.single:
+                raise ModelInputError("centrality: the initial state is one event, which has no classes.")
             try:
                 own = centrality_of(Request(observable="", cent_min=centrality[0], cent_max=centrality[1]))
             except ValueError as cause:

@@ -3,11 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
+from littlebang.analysis.arrays import Array
 from littlebang.analysis.predictor import Predictor
 from littlebang.analysis.settings import Parameter
+from littlebang.analysis.validation import scored_runs
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,15 @@ class Contents:
 
     @property
     def scored(self) -> dict[str, xr.Dataset]:
-        parts = {"training runs": "leave_one_out", "validation runs": "validation"}
-        tree = self.emulator or xr.DataTree()
-        return {runs: tree[part].to_dataset() for runs, part in parts.items() if part in tree}
+        return scored_runs(self.emulator or xr.DataTree())
+
+    @property
+    def simulated(self) -> bool:
+        """Or else the runs come from a table."""
+        return "cpu_hours" in self.simulations.attrs
+
+    @property
+    def fitted(self) -> Array:
+        """The rows that some calibration fits. Before any has converged, all that are measured."""
+        masks = [own.tree["predictions"].to_dataset()["used"].values for own in self.converged.values()]
+        return np.any(masks or [self.campaign["value"].notnull().values], axis=0)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from littlebang.analysis.arrays import Array
+from littlebang.analysis.arrays import Array, stacked
 from littlebang.analysis.reporting import corner, emulator, observables, studies
 from littlebang.analysis.reporting.contents import Calibration, Contents
 from littlebang.analysis.reporting.exhibits import Exhibits
@@ -20,7 +20,7 @@ from littlebang.analysis.validation import SCORES
 Section = dict[Hashable, Any]
 MOST_PANELS = 72
 """Of observables, in all calibrations together."""
-_MOST_COMPONENTS, _MOST_LISTED, _MOST_DRAWS, _MOST_SLICES = 20, 50, 20_000, 8
+_MOST_COMPONENTS, _MOST_UNMEASURED, _MOST_LISTED, _MOST_DRAWS, _MOST_SLICES = 20, 20, 50, 20_000, 8
 _NAME = {"observable": ("observable", "")}
 _QUANTILES = {"median": ("median", ".4g"), "q05": ("5%", ".4g"), "q95": ("95%", ".4g"), "map": ("MAP", ".4g")}
 
@@ -44,9 +44,7 @@ def _ranges(parameters: Mapping[str, Parameter]) -> Array:
 def _draws(results: Calibration, names: Sequence[str]) -> Array:
     """NaN for a parameter that is not free."""
     posterior, free = results.tree["posterior"].to_dataset(), _free(results.priors)
-    draws = np.column_stack(
-        [posterior[name].values.ravel() * (1 if name in free else np.nan) for name in names]
-    )
+    draws = np.where([name in free for name in names], stacked(posterior, names), np.nan)
     return draws[:: 1 + len(draws) // _MOST_DRAWS]
 
 
@@ -104,6 +102,8 @@ def calibration(show: Exhibits, name: str, contents: Contents) -> Section:
     rows |= {"emulator_sd": ("emulator sd", ".2g"), "pull": ("pull", "+.2f"), "used": ("fitted", "")}
     reruns = rerun["simulated"].values if rerun is not None and rerun.attrs["usable"] else None
     panels, size = contents.campaign.attrs.get("panels", []), observables.PANELS_PER_FIGURE
+    used = predictions["used"].values
+    panels = sorted(panels, key=lambda own: not any(used[series["rows"]].any() for series in own["series"]))
     shown = panels[: max(MOST_PANELS // len(contents.converged), size)]
     pages = [
         observables.panels_figure(shown[k : k + size], predictions, reruns)
@@ -241,7 +241,7 @@ def simulations(show: Exhibits, contents: Contents) -> Section:
     varied = {
         name: own
         for name, own in contents.parameters.items()
-        if np.ptp(runs["design"].sel(parameter=name).values) > 0
+        if runs["design"].sel(parameter=name).to_series().nunique() > 1
     }
     if len(varied) > 1:
         usable, training = runs["usable"].values, runs["training"].values
@@ -249,7 +249,7 @@ def simulations(show: Exhibits, contents: Contents) -> Section:
         design = runs["design"].sel(parameter=list(varied)).values
         section["design"] = show.figure("design", corner.design_figure(design, kinds, _labels(varied)))
     if contents.campaign["value"].isnull().any() and runs.attrs["usable_training_points"] > 2:
-        found = correlations(runs, contents.campaign)[:, :_MOST_COMPONENTS]
+        found = correlations(runs, contents.campaign)[:, :_MOST_UNMEASURED]
         rows, columns = found["observable"].values.tolist(), list(map(literal, found["unmeasured"].values))
         figure = emulator.matrices_figure({"Pearson correlation": (found.values, -1)}, rows, columns)
         section["correlations"] = show.figure("correlations", figure)
@@ -261,7 +261,7 @@ def cost(show: Exhibits, contents: Contents) -> Any:
     facts = contents.simulations.attrs
     shares = facts.get("stage_shares") or {"simulations": 1.0}
     rows = [
-        (stage, 3600 * facts["cpu_hours"] * share) for stage, share in shares.items() if "cpu_hours" in facts
+        (stage, 3600 * facts["cpu_hours"] * share) for stage, share in shares.items() if contents.simulated
     ]
     steps = {"emulator": contents.emulator, "survey of the prior": contents.survey}
     for name, own in contents.calibrations.items():

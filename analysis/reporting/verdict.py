@@ -7,10 +7,10 @@ import numpy as np
 import xarray as xr
 
 from littlebang.analysis import sensitivity, validation
-from littlebang.analysis.arrays import some
+from littlebang.analysis.arrays import Array, some
 from littlebang.analysis.priors import Prior
 from littlebang.analysis.reporting.contents import Calibration, Contents
-from littlebang.analysis.settings import Parameter
+from littlebang.analysis.settings import DISCREPANCY, Parameter
 
 EDGE, AT_EDGE = 0.05, 0.25
 """A posterior is against an edge if that outer share of the prior holds this share of the draws."""
@@ -33,6 +33,8 @@ def edges(posterior: xr.Dataset, priors: Mapping[str, Parameter]) -> dict[str, s
         if prior.value is None:
             low, high = Prior([prior]).quantiles(np.array([[EDGE], [1 - EDGE]]))[:, 0]
             shares = {"lower": (posterior[name] < low).mean(), "upper": (posterior[name] > high).mean()}
+            if name == DISCREPANCY:  # A good model has none.
+                del shares["lower"]
             if ends := [end for end, share in shares.items() if share > AT_EDGE]:
                 found[name] = " and ".join(ends)
     return found
@@ -62,58 +64,66 @@ def _convergence(calibrations: Mapping[str, Calibration | None]) -> Iterator[Fin
         yield Finding("Convergence", "good", f"{text}, and R-hat up to {r_hat:.3f}.")
 
 
+def _more_runs(contents: Contents) -> str:
+    if not contents.simulated:
+        return "Add runs to the table."
+    return "Raise design.points. If the runs' own errors are as large, raise the events or samples first."
+
+
 def _emulator(contents: Contents) -> Iterator[Finding]:
-    more = "Raise design.points. If the runs' own errors are as large, raise the events or samples first."
-    shares = []
+    shares, more = [], _more_runs(contents)
     for runs, scores in contents.scored.items():
-        for text in validation.doubts(scores, runs):
-            yield Finding("Emulator", "caution" if "lie far from" in text else "bad", text, more)
+        yield from (Finding("Emulator", "bad", text, more) for text in validation.faults(scores, runs))
+        yield from (Finding("Emulator", "caution", text, more) for text in validation.outliers(scores, runs))
         shares.append(f"{float(scores['coverage'].mean()):.0%} of the {runs}")
     first = next(iter(contents.scored.values()))
-    ratio = (first["rms_error"] / contents.campaign["error"]).to_series().median()
+    scale = min((own.tree.attrs["settings"]["error_scale"] for own in contents.converged.values()), default=1)
+    ratio = (first["rms_error"] / contents.campaign["error"])[contents.fitted].to_series().median() / scale
     text = (
         f"Its typical miss is {ratio:.2g} measured errors, and its 95% intervals hold {' and '.join(shares)}."
     )
     if ratio > 1:
         yield Finding("Emulator", "caution", f"{text} So it limits the result, more than the data do.", more)
     elif len(shares) == 1:
-        advice = "Set design.validation, or give validation runs."
+        advice = f"Set {'design.validation' if contents.simulated else 'model.validation_design'}."
         yield Finding("Emulator", "caution", f"{text} No run was held out to test it.", advice)
     else:
         yield Finding("Emulator", "good", text)
 
 
-def _simulations(runs: xr.Dataset) -> Iterator[Finding]:
-    if lost := int((~runs["usable"]).sum()):
+def _simulations(contents: Contents) -> Iterator[Finding]:
+    runs = contents.simulations
+    design, usable, count = runs["design"].values, runs["usable"].values, runs.sizes["point"]
+    covered = set() if contents.simulated else {point.tobytes() for point in design[usable]}
+    lost = sum(point.tobytes() not in covered for point in design[~usable])
+    if trained := contents.scored.get("training runs"):
+        lost += runs.attrs["usable_training_points"] - trained.sizes["point"]
+    if lost:
+        retry = ", and run with --retry-failed. Or narrow the ranges" * contents.simulated
         yield Finding(
             "Failures",
-            "bad" if lost > MANY_FAILURES * runs.sizes["point"] else "caution",
-            f"{lost} of {runs.sizes['point']} points are left out, so the emulator extrapolates there.",
-            "Mend the causes, which are listed below, and run with --retry-failed. Or narrow the ranges.",
+            "bad" if lost > MANY_FAILURES * count else "caution",
+            f"{lost} of {count} points are left out, so the emulator extrapolates there.",
+            f"Mend the causes, which are listed below{retry}.",
         )
     else:
-        yield Finding("Failures", "good", f"All {runs.sizes['point']} points are usable.")
-    if count := len(runs.attrs["warnings"]):
-        yield Finding(
-            "Simulations",
-            "caution",
-            f"There are {count} kinds of warning.",
-            "Read them under Simulations, below.",
-        )
+        yield Finding("Failures", "good", f"None of the {count} points has failed.")
+    if kinds := len(runs.attrs["warnings"]):
+        advice = "Read them under Simulations, below."
+        yield Finding("Simulations", "caution", f"There are {kinds} kinds of warning.", advice)
 
 
-def _reach(survey: xr.Dataset) -> Finding:
-    if doubts := sensitivity.doubts(survey):
-        text, _, advice = doubts[0].rpartition(". Check")
-        return Finding("Reach", "bad", f"{text}.", f"Check{advice} Or exclude those rows.")
-    return Finding(
-        "Reach",
-        "good",
-        f"The prior's predictions come within {sensitivity.BEYOND_REACH:g} errors of all data.",
-    )
+def _reach(survey: xr.Dataset, fitted: Array) -> Finding:
+    advice = "Check their units, or widen the ranges."
+    if text := sensitivity.beyond_reach(survey.isel(observable=fitted)):
+        return Finding("Reach", "bad", text, f"{advice} Or exclude those rows.")
+    if text := sensitivity.beyond_reach(survey):
+        return Finding("Reach", "caution", f"{text} They are not fitted.", advice)
+    text = f"The prior's predictions come within {sensitivity.BEYOND_REACH:g} errors of all data."
+    return Finding("Reach", "good", text)
 
 
-def _posteriors(results: Mapping[str, Calibration]) -> Iterator[Finding]:
+def _edges(results: Mapping[str, Calibration]) -> Iterator[Finding]:
     against = {name: edges(own.tree["posterior"].to_dataset(), own.priors) for name, own in results.items()}
     for name, found in against.items():
         if found:
@@ -122,36 +132,50 @@ def _posteriors(results: Mapping[str, Calibration]) -> Iterator[Finding]:
             yield Finding("Prior edges", "caution", f"{name!r} lies against the ends of {ends}.", advice)
     if not any(against.values()):
         yield Finding("Prior edges", "good", "No posterior lies against an end of its prior.")
-    for name, own in results.items():
-        rows = own.tree["predictions"].to_dataset()
-        pulls = ((rows["median"] - rows["value"]) / np.hypot(rows["error"], rows["emulator_sd"])).values[
-            rows["used"].values
-        ]
-        misses = int(np.sum(np.abs(pulls) > 2))
-        text = f"{name!r} misses {misses} of {len(pulls)} rows by over two errors, the emulator's included."
-        if (misses > 1 and misses > MANY_MISSES * len(pulls)) or np.abs(pulls).max() > 4.5:
-            advice = "The intervals may be too narrow. Mend the model, or set a discrepancy."
-            yield Finding("Fit", "caution", text, advice)
-        else:
-            yield Finding("Fit", "good", text)
-        if own.closure is not None and (coverage := own.closure.attrs["coverage"]) is not None:
-            tests = own.closure.attrs["tests"]
+
+
+def _fit(name: str, own: Calibration) -> Finding:
+    rows = own.tree["predictions"].to_dataset()
+    slack = (
+        float(own.tree["posterior"][DISCREPANCY].median()) if own.tree.attrs["settings"]["discrepancy"] else 0
+    )
+    spread = np.sqrt(rows["error"] ** 2 + rows["emulator_sd"] ** 2 + (slack * rows["value"]) ** 2)
+    pulls = np.abs(((rows["median"] - rows["value"]) / spread).values)[rows["used"].values]
+    misses = int(np.sum(pulls > 2))
+    text = f"{name!r} misses {misses} of {len(pulls)} rows by over two errors, the emulator's included."
+    if (misses > 1 and misses > MANY_MISSES * len(pulls)) or pulls.max() > 4.5:
+        advice = "The intervals may be too narrow. Mend the model" + ", or set a discrepancy" * (not slack)
+        return Finding("Fit", "caution", text, f"{advice}.")
+    return Finding("Fit", "good", text)
+
+
+def _studies(name: str, own: Calibration, more: str) -> Iterator[Finding]:
+    if own.closure is not None:
+        facts = own.closure.attrs
+        if tests := facts["tests"] - facts["unconverged"]:
+            coverage = facts["coverage"]
             text = f"In {tests} closure tests of {name!r}, 90% intervals hold {coverage:.0%} of the truths."
             low = coverage < 0.9 - 2.5 * 0.3 / np.sqrt(tests * own.closure.sizes["parameter"])
-            yield (
-                Finding("Closure", "caution", text, "Raise design.points.")
-                if low
-                else Finding("Closure", "good", text)
-            )
+            yield Finding("Closure", "caution" if low else "good", text, more * bool(low))
+        else:
+            text = f"No closure test of {name!r} converged."
+            yield Finding("Closure", "caution", text, f"Raise calibration.{name}.max_steps.")
+    if own.rerun is not None:
+        warnings, advice = own.rerun.attrs["warnings"], "Add points there, with design.from_posterior."
+        yield from (Finding("Reruns", "caution", text, advice) for text in warnings)
+        if not warnings:
+            yield Finding("Reruns", "good", f"The model agrees with the emulator at the posterior {name!r}.")
 
 
 def findings(contents: Contents) -> list[Finding]:
     """The worst first."""
-    found = [*_convergence(contents.calibrations), *_simulations(contents.simulations)]
+    found = [*_convergence(contents.calibrations), *_simulations(contents)]
     if contents.survey is not None:
-        found += [*_emulator(contents), _reach(contents.survey)]
+        found += [*_emulator(contents), _reach(contents.survey, contents.fitted)]
     if contents.converged:
-        found += _posteriors(contents.converged)
+        found += _edges(contents.converged)
+    for name, own in contents.converged.items():
+        found += [_fit(name, own), *_studies(name, own, _more_runs(contents))]
     return sorted(found, key=lambda finding: ("bad", "caution", "good").index(finding.grade))
 
 

@@ -18,13 +18,13 @@ from littlebang.runners.cascade.workspace import Record
 from littlebang.runners.hadrons.spectral import BARRIER_MOMENTUM, BARRIER_POLYNOMIALS, BINS
 from littlebang.runners.jit import inline, leaf
 from littlebang.runners.model import Array
+from littlebang.runners.units import MILLIBARN, NUCLEON_MASS
 
-HBARC = 0.1973269804
-MILLIBARN = 0.1 / pi
+DISC_PER_MILLIBARN = MILLIBARN / pi
+"""The squared radius, in fm^2."""
 BOUND_BINS = 256
 BOUND_BINS_PER_GEV2 = 40.0
 """Upper bounds are tabulated against s = m^2. The last bin is open-ended."""
-_NUCLEON_MASS = 0.939
 
 BARRIER = np.dtype([("orbital", "i8"), ("polynomial", "f8", len(BARRIER_POLYNOMIALS))], align=True)
 FORMATION = np.dtype(
@@ -71,7 +71,7 @@ def formation_disc(formation: Record, kinds: Array, mass: float, q: float) -> fl
 @inline
 def annihilation_disc(mass: float, q: float, mass1: float, mass2: float) -> float:
     """67 mb (p_lab / GeV)^-0.7, with the beam momentum of nucleons at the same relative velocity."""
-    return 67.0 * MILLIBARN * (_NUCLEON_MASS * q * mass / (mass1 * mass2)) ** -0.7
+    return 67.0 * DISC_PER_MILLIBARN * (NUCLEON_MASS * q * mass / (mass1 * mass2)) ** -0.7
 
 
 @inline

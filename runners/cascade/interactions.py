@@ -2,7 +2,7 @@
 
 from math import inf, log, sqrt
 
-from littlebang.runners.cascade.cross_sections import HBARC, annihilation_disc, barrier_factor, formation_disc
+from littlebang.runners.cascade.cross_sections import annihilation_disc, barrier_factor, formation_disc
 from littlebang.runners.cascade.kinematics import (
     Vector,
     add,
@@ -25,6 +25,7 @@ from littlebang.runners.draws import uniform
 from littlebang.runners.hadrons.spectral import BINS
 from littlebang.runners.jit import inline, leaf
 from littlebang.runners.model import Array
+from littlebang.runners.units import HBARC
 
 
 @inline

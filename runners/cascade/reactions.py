@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from littlebang.runners.cascade.cross_sections import BARRIER, FORMATION, HBARC, MILLIBARN, PAIR, survey
+from littlebang.runners.cascade.cross_sections import BARRIER, DISC_PER_MILLIBARN, FORMATION, PAIR, survey
 from littlebang.runners.cascade.workspace import FAMILIES
 from littlebang.runners.hadrons.species import Species
 from littlebang.runners.hadrons.spectral import BARRIER_POLYNOMIALS, BINS
 from littlebang.runners.hadrons.states import END_PRODUCTS, MOST_DAUGHTERS, Force
 from littlebang.runners.hadrons.table import HadronList
 from littlebang.runners.model import Array
+from littlebang.runners.units import HBARC
 
 ELASTIC_ONLY, ANNIHILATING = 0, 1
 """The rows of `Reactions.pairs` for hadrons that form no resonance."""
@@ -168,9 +169,9 @@ def arrange(
     one, other = partners.T
     pair_row[one, other] = pair_row[other, one] = 2 + np.arange(len(partners))
 
-    disc, listed = scale * elastic * MILLIBARN, len(species.pdg)
+    disc, listed = scale * elastic * DISC_PER_MILLIBARN, len(species.pdg)
     sharp = ~kinds["bins_per_mass"][partners].any(axis=1)
-    least = np.sqrt(disc + scale * _LEAST_LIMIT * MILLIBARN) / 2
+    least = np.sqrt(disc + scale * _LEAST_LIMIT * DISC_PER_MILLIBARN) / 2
     radii = _radii(species.mass, partners[sharp], np.sqrt(disc + peaks[0, sharp]), least)
     kinds["radius"][:listed] = radii
     pairs["limit"] = disc + np.array([0.0, np.inf, *peaks[1]])

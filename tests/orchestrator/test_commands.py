@@ -129,6 +129,12 @@ def test_predict_matches_columns_by_name_and_warns_outside_the_ranges(done):
     assert api.predict(done.out, {"x": 0.25, "y": [0.5]})["sum"][0] == pytest.approx(predicted["sum"][0])
 
 
+def test_predict_never_overwrites_its_points(done):
+    (done.folder / "own.csv").write_text("x,y\n0.5,0\n")
+    done.cli("predict", done.out, "own.csv", "--to", "own.csv", expect=2)
+    assert (done.folder / "own.csv").read_text() == "x,y\n0.5,0\n"
+
+
 def test_the_report_is_self_contained_and_shows_markup_as_text(done, browser):
     page, events, address = browser.new_page(), [], (done.out / "report.html").as_uri()
     page.on("request", lambda request: request.url.startswith("data:") or events.append(request.url))

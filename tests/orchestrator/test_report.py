@@ -11,16 +11,16 @@ from littlebang.orchestrator.panels import arrange
 
 BINNED = """\
 def f(p, rng):
-    assert p["y"] < 0.8, "too large"
+    assert p["y"] < 0.6, "too large"
     return {f"bin{k}": (p["x"] + k * p["y"] + rng.normal(0, 0.01), 0.01) for k in range(4)} | {"far": p["x"]}
 """
 
 
 def test_the_verdict_names_each_trouble_and_what_to_do(study, browser, monkeypatch):
     (study.folder / "model.py").write_text(BINNED)
-    rows = [f"bin{k},{0.2 * k - 0.05},0.1,line,{k}" for k in range(4)]
+    rows = [f"bin{k},{0.2 * k - 0.05},0.1,line,{k},{k + 1}" for k in range(4)]
     (study.folder / "data.csv").write_text(
-        "\n".join(["observable,value,error,group,t", *rows, "far,9,0.1,,"])
+        "\n".join(["observable,value,error,group,low,high", *rows, "far,9,0.1,,,"])
     )
     study.add('[tasks]\nretries = 0\n[calibration.all]\ngroups = ["line"]')
     shown, figure = {}, Exhibits.figure
@@ -40,7 +40,7 @@ def test_the_verdict_names_each_trouble_and_what_to_do(study, browser, monkeypat
     }
     assert checks["Convergence"][0] == "good"
     for topic, finding, advice in (
-        ("Reach", "far", "exclude those rows"),
+        ("Reach", "far. They are not fitted", "widen the ranges"),
         ("Failures", "of 28 points are left out", "--retry-failed"),
         ("Prior edges", "x (lower)", "Widen"),
     ):

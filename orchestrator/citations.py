@@ -20,7 +20,7 @@ _ALWAYS = (
 _MOST_SOURCES = 60
 
 
-def methods(campaign: Campaign) -> list[str]:
+def citations(campaign: Campaign) -> list[str]:
     found = [*campaign.model.sources(campaign.middle), *_ALWAYS]
     for own in campaign.calibrations.values():
         samplers = [own.sampler, *["emcee"] * bool(own.sampler == "pocomc" or own.closure)]
@@ -28,4 +28,6 @@ def methods(campaign: Campaign) -> list[str]:
     sources = dict.fromkeys(
         filter(None, campaign.table.texts("source") if "source" in campaign.table else ())
     )
-    return [*dict.fromkeys(found), *(f"Data: {source}" for source in list(sources)[:_MOST_SOURCES])]
+    found += [f"Data: {source}" for source in list(sources)[:_MOST_SOURCES]]
+    found += ["Data: more, in the data table"] * (len(sources) > _MOST_SOURCES)
+    return list(dict.fromkeys(found))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import xarray as xr
 
-from littlebang.analysis.arrays import Array
+from littlebang.analysis.arrays import Array, stacked
 from littlebang.analysis.predictor import Predictor
 from littlebang.analysis.priors import Prior
 from littlebang.analysis.settings import DISCREPANCY, Parameter
@@ -22,13 +22,13 @@ def draw_groups(
     error_scale: float,
     seed: int,
 ) -> xr.DataTree:
-    """`posterior_predictive` has the fitted rows at some of the draws, with the likelihood's noise."""
+    """`posterior_predictive` has the fitted rows at some of the draws, with the measurements' noise."""
     rng, count = np.random.default_rng([seed, 10]), predictor.design.shape[1]
     prior = Prior(list(priors.values())).sample(_PREDICTED, rng)
     some = posterior.isel(
         draw=slice(None, None, 1 + posterior.sizes["chain"] * posterior.sizes["draw"] // _PREDICTED)
     )
-    points = np.column_stack([some[name].values.ravel() for name in priors])
+    points = stacked(some, priors)
     values, factor = (
         data["value"][fitted],
         np.linalg.cholesky(data["covariance"].values[np.ix_(fitted, fitted)]),
