@@ -30,7 +30,7 @@ class Size(NamedTuple):
     samples: int
 
 
-SIZES = Size(40, 4, 20, 10, 10, 20), Size(600, 12, 300, 10_000, 500, 2500)
+SIZES = Size(40, 4, 20, 10, 10, 60), Size(600, 12, 300, 10_000, 500, 2500)
 MODEL = """\
 import numpy as np
 SLOPES = np.random.default_rng(0).normal(0, 1 / {0}**0.5, ({0}, {1}))
