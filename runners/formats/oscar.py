@@ -19,6 +19,7 @@ from littlebang.runners.formats.listed import (
     Batch,
     Listed,
 )
+from littlebang.runners.formats.numbers import number_lines
 from littlebang.runners.hadrons.codes import quantum_numbers
 from littlebang.runners.model import Array, ModelInputError
 from littlebang.runners.particles import Particles
@@ -32,7 +33,6 @@ _COLUMNS_1997 = ("ID", "pdg", "px", "py", "pz", "p0", "mass", "x", "y", "z", "t"
 _EVENT_1997 = re.compile(r"\d+\s+(\d+)\s+(\S+)\s+\S+")
 _UNITS = dict.fromkeys([*POSITION, "form_time", "time_last_coll"], "fm")
 _UNITS |= dict.fromkeys(["mass", *MOMENTUM], "GeV") | {"charge": "e"}
-_ROWS_AT_ONCE = 10_000
 
 
 def _placed(path: Path, lines: Lines, batches: Iterator[Listed]) -> Iterator[Listed]:
@@ -156,9 +156,9 @@ def _columns(particles: Particles, names: Iterable[str]) -> Array:
 
 
 def write_oscar(path: Path | str, batches: Iterable[Particles], *, extended: bool = False) -> int:
-    """Write OSCAR2013 with 15 digits, and return the number of events. The file appears once it is whole."""
+    """Write OSCAR2013 losslessly, and return the number of events. The file appears once it is whole."""
     path, names, event = Path(path), EXTENDED_COLUMNS if extended else DEFAULT_COLUMNS, 0
-    row = " ".join("%d" if name in WHOLE_COLUMNS else "%.15g" for name in names) + "\n"
+    kinds = [int if name in WHOLE_COLUMNS else float for name in names]
     unfinished = path.with_name(f"{path.name}.unfinished")
     try:
         with OPENERS.get(path.suffix, open)(unfinished, "wt", encoding="ascii") as file:
@@ -173,8 +173,8 @@ def write_oscar(path: Path | str, batches: Iterable[Particles], *, extended: boo
                         impact = np.nan_to_num(particles.impact[own])
                         touched = "no" if particles.missed[own] else "yes"
                     file.write(f"# event {event} ensemble 0 out {len(rows)}\n")
-                    for part in np.split(rows, range(_ROWS_AT_ONCE, len(rows), _ROWS_AT_ONCE)):
-                        file.write(row * len(part) % tuple(part.ravel().tolist()))
+                    typed = [column.astype(kind) for column, kind in zip(rows.T, kinds, strict=True)]
+                    file.writelines(number_lines(typed, " "))
                     file.write(f"# event {event} ensemble 0 end 0 impact {impact:7.3f} ")
                     file.write(f"scattering_projectile_target {touched}\n")
                     event += 1
