@@ -11,6 +11,6 @@ from littlebang.orchestrator.csv_output import write_csv
 def test_every_number_comes_back_exactly_under_a_harmless_heading(values, tmp_path_factory):
     path, names = tmp_path_factory.getbasetemp() / "numbers.csv", [f"=a,{k}" for k in range(values.shape[1])]
     write_csv(pd.DataFrame(values, columns=names), path)
-    table = pd.read_csv(path, float_precision="round_trip")
+    table = pd.read_csv(path, dtype=str, keep_default_na=False).map(float)
     assert list(table) == [f"'{name}" for name in names]
     np.testing.assert_array_equal(table, values)
