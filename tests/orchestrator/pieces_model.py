@@ -33,6 +33,9 @@ class PiecesModel:
     def provenance(self, parameters):
         return []
 
+    def sources(self, parameters):
+        return []
+
     def check(self, parameters):
         return validate(PiecesSettings, substitute(self.table, parameters), "model")
 

@@ -5,13 +5,14 @@ import pytest
 from scipy.special import kn
 
 from littlebang.runners.cascade import batch, workspace
-from littlebang.runners.cascade.cross_sections import HBARC, formation_disc
+from littlebang.runners.cascade.cross_sections import formation_disc
 from littlebang.runners.cascade.kinematics import pair_momentum
 from littlebang.runners.cascade.stage import BuiltinCascade, Decays, NoCascade
 from littlebang.runners.hadrons.table import hadron_list
 from littlebang.runners.model import SimulationError
 from littlebang.runners.particles import Particles
 from littlebang.runners.stages import read_chain
+from littlebang.runners.units import HBARC
 
 TEMPERATURE = 0.148
 METRIC = np.array([1, -1, -1, -1])
