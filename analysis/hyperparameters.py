@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import scipy  # Its slow modules load when they are first used.
 from scipy.linalg import blas, lapack
-from scipy.optimize import minimize
 
 from littlebang.analysis.arrays import Array
 from littlebang.analysis.kernels import Kernel, make_kernel
@@ -139,7 +139,9 @@ def fit_hyperparameters(family: Family, x: Array, y: Array, stated: Array) -> Ar
     best = min(starts, key=lambda start: objective(start, stages[0])[0])
     options = {"bounds": pack(*_BOUNDS)[free], "options": {"ftol": 1e-5, "gtol": 1e-4, "maxiter": 200}}
     for runs in stages:
-        best = minimize(objective, best, args=(runs,), jac=True, method="L-BFGS-B", **options).x
+        best = scipy.optimize.minimize(
+            objective, best, args=(runs,), jac=True, method="L-BFGS-B", **options
+        ).x
     theta[free] = best
     if family.amplitude is None and not family.nugget:
         theta[[0, NUGGET, STATED, TREND]] += np.log(optimism(len(stages[-1]), free.sum() - 1))

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 import numpy as np
+import scipy  # Its slow modules load when they are first used.
 import xarray as xr
-from scipy.stats import qmc, sobol_indices
 
 from littlebang.analysis.arrays import Array, some
 from littlebang.analysis.predictor import Predictor
@@ -35,7 +35,7 @@ def _indices(predictor: Predictor, prior: Prior, first: Array, second: Array) ->
         doubled = np.tile(outputs, (1, 2, 1))
         with np.errstate(invalid="ignore"):
             given = {"f_A": doubled[0], "f_B": doubled[1], "f_AB": doubled[2:]}
-            found = sobol_indices(func=given, n=len(first))
+            found = scipy.stats.sobol_indices(func=given, n=len(first))
         parts.append(
             [np.reshape(each, (-1, shape[1]))[: shape[0]] for each in (found.first_order, found.total_order)]
         )
@@ -66,7 +66,7 @@ def survey(
     `beyond` that range.
     """
     prior = Prior(list(parameters.values()))
-    shares = qmc.Sobol(2 * prior.size, rng=np.random.default_rng([seed, 8])).random(POINTS)
+    shares = scipy.stats.qmc.Sobol(2 * prior.size, rng=np.random.default_rng([seed, 8])).random(POINTS)
     first, second = np.hsplit(shares, 2)
     outputs, values = predictor.means(prior.quantiles(first)), data["value"].values
     spread = (outputs - outputs[0]).std(axis=0)[:, None]

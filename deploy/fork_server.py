@@ -7,6 +7,7 @@ Unlike multiprocessing's fork server, this one also serves daemonic workers and 
 """
 
 import faulthandler
+import gc
 import os
 import pickle
 import signal
@@ -93,8 +94,11 @@ def main() -> None:
     """Take None as a request for a child, and a child's id as one for its end and exit status."""
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     control, children = Connection(int(sys.argv[1])), set()
+    gc.disable()
     for module in sys.argv[2:]:
         import_module(module)
+    gc.freeze()  # A search for garbage would copy the shared pages into each child.
+    gc.enable()
     try:
         while True:
             if (pid := control.recv()) is not None:

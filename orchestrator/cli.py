@@ -1,6 +1,8 @@
 """The command line. Each command imports what it needs, so that `--help` and `status` stay quick."""
 
+import atexit
 import faulthandler
+import gc
 import json
 import shlex
 import signal
@@ -393,6 +395,9 @@ def flow_pca(
 def main() -> None:
     """Run a command, and turn each expected error into a message and an exit status."""
     warnings.showwarning = _warn
+    # Searching the libraries' objects for garbage would take a quarter of a short command.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)

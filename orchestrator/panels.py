@@ -107,7 +107,10 @@ def arrange(campaign: Campaign) -> list[dict[str, Any]]:
     chain, panels = campaign.settings.chain, []
     for family in _grouped((row.family, row) for row in _rows(campaign)):
         quantity, system = family[0].family
-        for alike in _grouped((axis, (axis, own)) for axis, own in _series(family)):
+        found = [((axis, own[0].texts.get("species")), own) for axis, own in _series(family)]
+        # A species with several series gets a panel of its own.
+        repeated = {key for key, count in Counter(key for key, _ in found).items() if count > 1}
+        for alike in _grouped((key if key in repeated else key[0], (key[0], own)) for key, own in found):
             for first in range(0, len(alike), _SERIES_PER_PANEL):
                 axis, members = alike[0][0], [own for _, own in alike[first : first + _SERIES_PER_PANEL]]
                 texts = [own[0].texts for own in members]

@@ -77,7 +77,7 @@ def validation_figure(scored: Mapping[str, xr.Dataset]) -> Figure:
         ends = np.nanquantile(first["simulated"].values[:, index], [0, 1])
         axes.plot(ends, ends, color=DATA, lw=0.6)
         name = literal(str(first["observable"].values[index]))
-        axes.text(0.4, 1.06, name, size=style.fitting(name, 2.3, 8), ha="center", transform=axes.transAxes)
+        axes.text(0.33, 1.06, name, size=style.fitting(name, 2.15, 8), ha="center", transform=axes.transAxes)
         style.label_axes(axes, "simulated", "emulated")
     figure.legend(*grid[0].get_legend_handles_labels(), loc="upper center", ncols=2)
     return figure

@@ -108,15 +108,23 @@ def _simulations(contents: Contents) -> Iterator[Finding]:
         )
     else:
         yield Finding("Failures", "good", f"None of the {count} points has failed.")
-    if kinds := len(runs.attrs["warnings"]):
-        advice = "Read them under Simulations, below."
-        yield Finding("Simulations", "caution", f"There are {kinds} kinds of warning.", advice)
+    if warnings := runs.attrs["warnings"]:
+        more = f" (and {len(warnings) - 1} more)" * (len(warnings) > 1)
+        advice = "See whether that concerns the region of the posterior."
+        yield Finding("Simulations", "caution", f"{warnings[0]}{more}", advice)
+
+
+def _far(pulls: Array) -> bool:
+    """Whether these misses, in errors, are more than chance gives."""
+    misses = np.sum(pulls > 2)
+    return bool((misses > 1 and misses > MANY_MISSES * len(pulls)) or pulls.max() > 4.5)
 
 
 def _reach(survey: xr.Dataset, fitted: Array) -> Finding:
     advice = "Check their units, or widen the ranges."
     if text := sensitivity.beyond_reach(survey.isel(observable=fitted)):
-        return Finding("Reach", "bad", text, f"{advice} Or exclude those rows.")
+        far = _far(np.abs(survey["beyond"].values[fitted]))
+        return Finding("Reach", "bad" if far else "caution", text, f"{advice} Or exclude those rows.")
     if text := sensitivity.beyond_reach(survey):
         return Finding("Reach", "caution", f"{text} They are not fitted.", advice)
     text = f"The prior's predictions come within {sensitivity.BEYOND_REACH:g} errors of all data."
@@ -143,7 +151,7 @@ def _fit(name: str, own: Calibration) -> Finding:
     pulls = np.abs(((rows["median"] - rows["value"]) / spread).values)[rows["used"].values]
     misses = int(np.sum(pulls > 2))
     text = f"{name!r} misses {misses} of {len(pulls)} rows by over two errors, the emulator's included."
-    if (misses > 1 and misses > MANY_MISSES * len(pulls)) or pulls.max() > 4.5:
+    if _far(pulls):
         advice = "The intervals may be too narrow. Mend the model" + ", or set a discrepancy" * (not slack)
         return Finding("Fit", "caution", text, f"{advice}.")
     return Finding("Fit", "good", text)

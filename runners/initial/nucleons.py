@@ -5,8 +5,7 @@ from math import cos, exp, log, pi, sin, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.integrate import cumulative_trapezoid
-from scipy.optimize import brentq
+import scipy  # Its slow modules load when they are first used.
 from scipy.special import exp1
 
 from littlebang.runners.draws import uniform
@@ -48,7 +47,7 @@ class Rules(NamedTuple):
 @cache
 def shape_of(nucleus: Nucleus) -> Shape:
     r = np.linspace(0, nucleus.extent + 7 * nucleus.skin, 20_000)
-    within = cumulative_trapezoid(nucleus.radial(r), r, initial=0)
+    within = scipy.integrate.cumulative_trapezoid(nucleus.radial(r), r, initial=0)
     t = np.linspace(0, 1, _ROWS + 1)
     radii = np.interp(np.where(t < 0.5, 2 * t**2, 1 - 2 * (1 - t) ** 2), within / within[-1], r)
     facts = nucleus.radius, nucleus.skin, nucleus.beta2, nucleus.beta4, nucleus.envelope
@@ -64,7 +63,7 @@ def chances(sigma_nn: float, width: float) -> tuple[float, Array]:
     def excess(log_c: float) -> float:
         return float(4 * pi * width**2 * (depth + exp1(exp(log_c)) - exp1(exp(log_c - depth))) - sigma_nn)
 
-    log_c = brentq(excess, -30, depth + 30, xtol=1e-13)
+    log_c = scipy.optimize.brentq(excess, -30, depth + 30, xtol=1e-13)
     return reach, -np.expm1(-np.exp(log_c - depth * (np.arange(_ROWS + 1) + 0.5) / _ROWS))
 
 
