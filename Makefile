@@ -15,7 +15,7 @@ demo: install
 	$(BIN)/littlebang run examples/quickstart/campaign.toml --out runs/quickstart
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # mypy cannot follow the package's folder mapping, so it sees the checkout through a link named littlebang.
 lint: install

@@ -1,7 +1,8 @@
 """Compiler flags and the cache of compiled kernels, in one place.
 
 Numba notices edits to a kernel's own file only. So the cache folder is named after every source file beside
-the kernel, and a kernel may call only kernels of its own folder, of `tensors` and of `draws`.
+the kernel, and a kernel may call only kernels of its own folder, of `tensors` and of `draws`. Its constants
+may also come from `units`.
 """
 
 import hashlib
@@ -37,7 +38,7 @@ def compile_lock() -> FileLock:
 
 @cache
 def _source_hash(folder: Path) -> str:
-    shared = [Path(__file__).with_name(name) for name in ("jit.py", "tensors.py", "draws.py")]
+    shared = [Path(__file__).with_name(name) for name in ("jit.py", "tensors.py", "draws.py", "units.py")]
     sources = b"".join(path.read_bytes() for path in [*shared, *sorted(folder.glob("*.py"))])
     return hashlib.blake2b(sources, digest_size=8).hexdigest()
 

@@ -1,7 +1,10 @@
+import gc
 import os
 from pathlib import Path
 
 import pytest
+
+gc.set_threshold(20_000)  # Numba's compiler makes many objects.
 
 
 @pytest.fixture(scope="session")

@@ -9,6 +9,14 @@ from littlebang.orchestrator import api
 from littlebang.orchestrator.campaign import load_campaign
 from littlebang.orchestrator.panels import arrange
 
+
+def loaded(example, folder):
+    """With the default sampler, which needs no extra."""
+    file = api.init(example, folder / "own")
+    file.write_text(file.read_text().replace('sampler = "pocomc"', ""))
+    return load_campaign(file)
+
+
 BINNED = """\
 def f(p, rng):
     assert p["y"] < 0.6, "too large"
@@ -51,7 +59,7 @@ def test_the_verdict_names_each_trouble_and_what_to_do(study, browser, monkeypat
     "example", ["quickstart", "novak2013", "bernhard2016", "goetz2025", "joint-soft-hard", "python-model"]
 )
 def test_no_row_of_an_example_is_in_two_panels(example, tmp_path):
-    campaign = load_campaign(api.init(example, tmp_path / "own"))
+    campaign = loaded(example, tmp_path)
     series = [own for panel in arrange(campaign) for own in panel["series"]]
     rows = [row for own in series for row in own["rows"]]
     assert len(rows) == len(set(rows))
@@ -60,7 +68,7 @@ def test_no_row_of_an_example_is_in_two_panels(example, tmp_path):
 
 
 def test_rows_go_along_the_axis_on_which_they_differ(tmp_path):
-    campaign = load_campaign(api.init("goetz2025", tmp_path / "own"))
+    campaign = loaded("goetz2025", tmp_path)
     table = pd.read_csv(tmp_path / "own/measurements.csv", comment="#")
     for panel in arrange(campaign):
         for series in panel["series"]:

@@ -12,10 +12,10 @@ from scipy.stats import kstest
 from test_cascade import TEMPERATURE, at_rest, thermal_densities, thermal_hadrons
 
 from littlebang.runners.cascade.batch import run_batch
-from littlebang.runners.cascade.cross_sections import HBARC
 from littlebang.runners.cascade.stage import BuiltinCascade, Decays
 from littlebang.runners.hadrons.table import hadron_list
 from littlebang.runners.particles import Particles
+from littlebang.runners.units import HBARC
 
 START, DURATION, LENGTH, HALF_SIDE, HALF_CORE = 1e5, 10.0, 20.0, 60.0, 46.0
 CORE_VOLUME = 4 * HALF_CORE**2 * LENGTH

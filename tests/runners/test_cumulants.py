@@ -22,9 +22,10 @@ def kinematics(events):
 def loop(events, masks, term, mixed=False):
     """The mean of a term over all tuples of distinct hadrons, of one event or each of another."""
     event = kinematics(events)[3]
-    tuples = np.array(list(itertools.product(*map(np.flatnonzero, masks))))
-    distinct = [np.diff(np.sort(x, axis=1), axis=1).all(axis=1) for x in (tuples, event[tuples])]
-    return term(tuples[distinct[1] if mixed else distinct[0] & (np.ptp(event[tuples], axis=1) == 0)]).mean()
+    axes, allowed = np.ix_(*map(np.flatnonzero, masks)), True
+    for a, b in itertools.combinations(axes, 2):
+        allowed = allowed & ((event[a] != event[b]) if mixed else (event[a] == event[b]) & (a != b))
+    return term(np.column_stack([np.broadcast_to(own, allowed.shape)[allowed] for own in axes])).mean()
 
 
 @settings(max_examples=12, deadline=None, derandomize=True)
