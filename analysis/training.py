@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -84,6 +84,16 @@ class Trainer:
     run_noise: bool
     executor: Executor | None
     tick: Callable[[], None]
+    _fits: dict[bytes, list[Array]] = field(default_factory=dict)
+
+    def _fit(self, x: Array, scores: Array, stated: Array) -> list[Array]:
+        """One process for each row. With few runs, the final training repeats the best trial's."""
+        if (key := x.tobytes() + scores.tobytes() + stated.tobytes()) not in self._fits:
+            self._fits[key] = []
+            for result in map_on(self.executor, partial(train, self.family, x), scores, stated):
+                self._fits[key].append(result)
+                self.tick()
+        return self._fits[key]
 
     def _count(self, group: str) -> Count:
         return self.counts.get(group) if isinstance(self.counts, Mapping) else self.counts
@@ -136,10 +146,7 @@ class Trainer:
                     f"{len(kept)} processes over {len(x)} runs would take more than "
                     f"{MOST_FACTOR_BYTES / 1e9:g} GB. Use fewer components."
                 )
-            results = map_on(self.executor, partial(train, self.family, x), scores[new], stated[new])
-            for index, result in zip(new, results, strict=True):
-                trained[index] = result
-                self.tick()
+            trained |= zip(new, self._fit(x, scores[new], stated[new]), strict=True)
 
         # Components that are found from the runs leave less of those runs unexplained than of new ones.
         chosen = [np.isin(own, kept).sum() for group, own in members.items() if self._count(group) is None]
