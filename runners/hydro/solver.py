@@ -1,6 +1,7 @@
 """A viscous fluid on a grid in two or three dimensions, advanced by the midpoint rule."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -34,6 +35,7 @@ COURANT = 0.8
 _SHEAR = [field for field in STRESSES if field != BULK]
 
 
+@lru_cache(maxsize=1)
 def coefficients(eos: EquationOfState, transport: Transport, baryons: bool, precision: type) -> Lookup:
     """The fields from `RATIO` on."""
     energy = lookup.energies(eos.max_energy)
@@ -127,16 +129,17 @@ class Fluid:
 
     def reframe(self, ranges: Sequence[tuple[int, int]]) -> None:
         """Keep these index ranges of the grid. Where they reach past it, the edge cells are repeated."""
-        now, half = self._interior(self._now), self._interior(self._half)
+        now = self._interior(self._now)
+        stresses = [field for field in STRESSES if field < len(now)]
+        earlier = self._interior(self._half)[stresses]  # The next step reads no more of that state.
         del self._now, self._half, self._before  # At most three states are held at a time.
         self._lay_out([high - low for low, high in ranges])
         self._now = self._empty()
         self._fill(self._now, now, ranges)
         del now
-        self._half = self._empty()
-        self._fill(self._half, half, ranges)
-        del half
-        self._before = self._now.copy()
+        self._half, self._before = self._now.copy(), self._now.copy()
+        for field, values in zip(stresses, earlier, strict=True):
+            self._fill(self._half[field, None], values[None], ranges)
         moves = zip(self.corner, self.spacings, ranges[::-1], strict=True)
         self.corner = tuple(start + low * spacing for start, spacing, (low, _) in moves)
 
