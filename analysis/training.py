@@ -88,12 +88,13 @@ class Trainer:
 
     def _fit(self, x: Array, scores: Array, stated: Array) -> list[Array]:
         """One process for each row. With few runs, the final training repeats the best trial's."""
-        if (key := x.tobytes() + scores.tobytes() + stated.tobytes()) not in self._fits:
-            self._fits[key] = []
-            for result in map_on(self.executor, partial(train, self.family, x), scores, stated):
-                self._fits[key].append(result)
-                self.tick()
-        return self._fits[key]
+        fits = self._fits.setdefault(x.tobytes() + scores.tobytes() + stated.tobytes(), [])
+        for result in map_on(
+            self.executor, partial(train, self.family, x), scores[len(fits) :], stated[len(fits) :]
+        ):
+            fits.append(result)
+            self.tick()
+        return fits
 
     def _count(self, group: str) -> Count:
         return self.counts.get(group) if isinstance(self.counts, Mapping) else self.counts

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from littlebang.analysis.problem import Problem
 
 # Each rises when the numerics of its step change.
-EMULATOR_VERSION = 3
+EMULATOR_VERSION = 2
 CALIBRATION_VERSION = 2
 
 MOST_TRAINING_POINTS = 10_000
