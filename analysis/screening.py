@@ -21,19 +21,16 @@ def _wild(column: Array) -> Array:
     """A long tail is not wild if it is tame in the logarithm. A repeated code such as -999 counts once."""
     values, places = np.unique(column, return_inverse=True)
     wild, sized = _far_out(values), np.sign(values) * np.sign(np.median(values)) > 0
-    if sized.mean() >= 0.9:
+    if wild.any() and sized.mean() >= 0.9:
         wild[sized] &= _far_out(np.log(np.abs(values[sized])))
     return np.asarray(wild[places])
 
 
 def _false_zeros(column: Array) -> Array:
     """Zeros in a column whose other values have one sign, and end well short of zero."""
-    zero, others = column == 0, np.unique(column[column != 0])
-    if (
-        not 0 < zero.mean() <= _MOST_ZEROS
-        or len(others) < _FEWEST_TO_JUDGE // 2
-        or others[0] < 0 < others[-1]
-    ):
+    if not 0 < (zero := column == 0).mean() <= _MOST_ZEROS:
+        return zero & False
+    if len(others := np.unique(column[~zero])) < _FEWEST_TO_JUDGE // 2 or others[0] < 0 < others[-1]:
         return zero & False
     sizes = np.sort(np.abs(others))
     return np.asarray(zero & (sizes[0] > sizes[max(5, len(sizes) // 10)] - sizes[0]))

@@ -79,24 +79,30 @@ def differences(found, wanted):
     return "; ".join(f"{name} " + " ".join(f"{value:+.1%}" for value in row) for name, row in rows)
 
 
+def state_of_matter(energy, baryons):
+    """p, T and mu_B, each as [baryon density, energy density]."""
+    some = energy.clip(1e-6)
+    ratio, _, temperature, potential = (
+        np.array(
+            [np.interp(NUCLEON_MASS * baryons / e, LOADS, row) for e, row in zip(some, own, strict=True)]
+        ).T
+        for own in dense_matter(EOS).table(some)
+    )
+    return ratio * energy, temperature, potential
+
+
 def write_tables(folder):
     """In the layout of the chiral model's, whose units are MeV, 0.146 GeV/fm^3 and 0.15 fm^-3."""
     for name, energy, baryons in (
         ("chiraleos.dat", np.linspace(0, 146, 2001), np.linspace(0, 6, 401)),
         ("chiralsmall.dat", np.linspace(0, 1.46, 201), np.linspace(0, 0.3, 201)),
     ):
-        some = energy.clip(1e-4)
-        ratio, _, temperature, potential = (
-            np.array(
-                [np.interp(NUCLEON_MASS * baryons / e, LOADS, row) for e, row in zip(some, own, strict=True)]
-            ).T
-            for own in dense_matter(EOS).table(some)
-        )
+        pressure, temperature, potential = state_of_matter(energy, baryons)
         columns = [
             1e3 * temperature,
             1e3 / 3 * potential,
             energy / 0.146,
-            ratio * energy / 0.146,
+            pressure / 0.146,
             baryons[:, None] / 0.15,
         ]
         rows = np.stack(np.broadcast_arrays(*columns, 0, 0, 0), axis=-1).reshape(-1, 8)

@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 
 import charset_normalizer
@@ -37,6 +38,10 @@ Row = tuple[int, list[str]]
 @lru_cache(maxsize=2**15)
 def _plain(name: str) -> str:
     return re.sub(r"[\s_]+", "_", name.strip()).casefold()
+
+
+def _only_numbers(cells: Sequence[str]) -> bool:
+    return bool(_PLAIN_NUMBERS.fullmatch("".join(cells)))
 
 
 @dataclass(frozen=True)
@@ -107,12 +112,17 @@ class Table:
         """Whether the row that was taken for the header holds only numbers."""
         return all(_NUMBER.fullmatch(name) for name in self.columns)
 
-    def _column(self, name: str, absent: Container[str]) -> Array:
-        cells = self.texts(name)
-        if self.delimiter == "," and _PLAIN_NUMBERS.fullmatch(" ".join(cells)):
-            with suppress(ValueError):  # Most columns are read in one go.
-                if np.isfinite(values := np.array(cells, float)).all():
+    def _at_once(self, rows: Sequence[Sequence[str]]) -> Array | None:
+        """Cells that are all plain numbers, as most are."""
+        if self.delimiter == "," and all(_only_numbers(cells) for cells in rows):
+            with suppress(ValueError):
+                if np.isfinite(values := np.array(rows, float)).all():
                     return values
+        return None
+
+    def _column(self, name: str, absent: Container[str]) -> Array:
+        if (plain := self._at_once([cells := self.texts(name)])) is not None:
+            return np.asarray(plain[0])
         values = np.empty(len(self))
         for row, cell in enumerate(cells):
             try:
@@ -127,6 +137,10 @@ class Table:
 
     def matrix(self, names: Sequence[str]) -> Array:
         """These columns of a program's output, with NaN for an absent column, an empty cell and infinity."""
+        if len(names) > 1 and all(name in self for name in names):
+            pick = itemgetter(*map(self.index, names))
+            if (plain := self._at_once([pick(cells) for _, cells in self.rows])) is not None:
+                return plain
         missing = np.full(len(self), np.nan)
         return np.column_stack([self._column(name, _FAILED) if name in self else missing for name in names])
 
@@ -157,10 +171,12 @@ class Table:
 def _split(path: Path, text: str, delimiter: str) -> Iterator[Row]:
     """The rows that hold anything, if only a separator, each without its empty last cells."""
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
-    line = 1
+    line, unbroken = 1, "\N{NO-BREAK SPACE}" in text
     try:
         for raw in reader:
-            cells = [cell.replace("\N{NO-BREAK SPACE}", " ").strip() for cell in raw]
+            cells = list(
+                map(str.strip, (cell.replace("\N{NO-BREAK SPACE}", " ") for cell in raw) if unbroken else raw)
+            )
             while cells and not cells[-1]:
                 cells.pop()
             if cells or (len(raw) > 1 and delimiter != " "):
@@ -192,7 +208,7 @@ def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, R
         data_width = max((len(cells) for _, cells in rows[len(rows) // 2 :]), default=0)
         for line, cells in rows:
             names = _names(cells, delimiter)
-            plain = set(map(_plain, names))
+            plain = set(map(str.casefold if _only_numbers(names) else _plain, names))
             found = len(plain & wanted)
             wide = len(names) >= max(data_width, 2)
             # Spaces also split titles, so they separate columns only where nothing else does.

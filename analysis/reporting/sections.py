@@ -1,6 +1,7 @@
 """What each part of the page shows."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -178,13 +179,14 @@ def comparison(show: Exhibits, contents: Contents) -> Section:
 def _slices(contents: Contents, order: Sequence[str]) -> dict[str, tuple[Array, Array, Array]]:
     """Through the middle of the prior."""
     assert contents.predictor
-    parameters, found = contents.parameters, {}
+    parameters, found, every = contents.parameters, {}, contents.predictor.processes
+    first = replace(every, stated=every.stated[:1], trained=every.trained[:1])
     for name in order:
         x = np.linspace(parameters[name].min, parameters[name].max, 41)
         points = np.column_stack(
             [x if each == name else 0 * x + own.middle for each, own in parameters.items()]
         )
-        means, variances = contents.predictor.component_moments(points)
+        means, variances = first.moments(contents.predictor.inputs(points))
         found[parameter_label(name, parameters[name])] = x, means[:, 0], np.sqrt(variances[:, 0])
     return found
 
