@@ -25,7 +25,7 @@ WORST_SHOWN = 12
 def matrices_figure(
     matrices: Mapping[str, tuple[Array, float]], rows: Sequence[str], columns: Sequence[str]
 ) -> Figure:
-    """Matrices [row, column] side by side, each with its title and its lowest value. The highest is 1."""
+    """Matrices [row, column] side by side, each with its title, and -1 if it has signs or else 0."""
     left, height = style.names_width(rows), 0.17 * min(len(rows), ROWS_PER_FIGURE) + 0.3
     room = max((WIDTH - left) / len(matrices), 0.135 * len(columns) + 0.25) - 0.25
     room = min(room, 1.2 + 0.5 * len(columns))
@@ -35,11 +35,12 @@ def matrices_figure(
     for k, (title, (values, low)) in enumerate(matrices.items()):
         axes = style.place(figure, left + k * (room + 0.25), below, room, height)
         colours = "RdBu_r" if low else "Blues"
-        image = axes.imshow(values, colours, vmin=low, vmax=1, aspect="auto", interpolation="none")
+        top = next((end for end in (0.05, 0.1, 0.2, 0.5) if not (np.abs(values) > end).any()), 1.0)
+        image = axes.imshow(values, colours, vmin=low * top, vmax=top, aspect="auto", interpolation="none")
         axes.set_xticks(range(len(columns)), columns, rotation=90, size=min(sizes))
         axes.set_yticks([]) if k else style.name_rows(axes, rows)
         bar = style.place(figure, left + k * (room + 0.25) + 0.1, below + height + 0.1, room - 0.2, 0.12)
-        figure.colorbar(image, bar, location="top", label=title, ticks=[low, (low + 1) / 2, 1])
+        figure.colorbar(image, bar, location="top", label=title, ticks=top * np.linspace(low, 1, 3))
     return figure
 
 
