@@ -147,7 +147,7 @@ def cascade(reference, surface, hadrons):
     wide = replace(surface, position=places, **copies)
     for what, large in (
         ("ten fireballs side by side", Sampler(wide, hadron_gas())),
-        ("five times the rapidity", Sampler(surface, hadron_gas(), half_width=5)),
+        ("ten times the rapidity", Sampler(surface, hadron_gas(), half_width=10)),
         ("open, seven units of rapidity", Sampler(surface, hadron_gas(), half_width=3.5, cyclic=False)),
     ):
         print(f"  {what}: {per_hadron(BuiltinCascade(), large.sample(6, np.random.default_rng(3))):.3g} us")
