@@ -280,7 +280,7 @@ def export(folder: Folder, table: Annotated[str, typer.Argument(metavar="TABLE")
     """Write a table of results.
 
     TABLE is design, outputs, errors, validation, runs, components, reach, sensitivity, correlations or
-    evidence; or, for a calibration, posterior/NAME, summary/NAME, map/NAME, pulls/NAME, bands/NAME,
+    evidence; or, for a calibration, posterior/NAME, summary/NAME, map/NAME, predictions/NAME, bands/NAME,
     closure/NAME or rerun/NAME.
     """
     from littlebang.orchestrator import results

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from littlebang.orchestrator.results import Results
 
 _SUMMARY_COLUMNS = ["median", "q05", "q95", "ess", "r_hat"]
-_PULL_COLUMNS = ["value", "error", "used", "median", "q05", "q95", "emulator_sd", "pull", "map"]
+_PREDICTION_COLUMNS = ["value", "error", "used", "median", "q05", "q95", "emulator_sd", "pull", "map"]
 
 
 def _frame(dataset: xr.Dataset, columns: Sequence[str]) -> pd.DataFrame:
@@ -98,7 +98,7 @@ _OF_CALIBRATION: dict[str, Callable[["Results", str], pd.DataFrame]] = {
     "posterior": lambda results, name: results.posterior(name).to_dataframe().reset_index(drop=True),
     "summary": lambda results, name: _frame(results.summary(name), _SUMMARY_COLUMNS),
     "map": lambda results, name: pd.DataFrame([results.map(name)]),
-    "pulls": lambda results, name: _frame(results.predictions(name), _PULL_COLUMNS),
+    "predictions": lambda results, name: _frame(results.predictions(name), _PREDICTION_COLUMNS),
     "bands": _bands,
     "closure": lambda results, name: _frame(results.closure(name), ["truth", "median", "q05", "q95", "rank"]),
     "rerun": lambda results, name: _frame(results.rerun(name), ["simulated", "predicted", "sd"]),

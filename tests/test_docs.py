@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from littlebang.orchestrator import api
+from littlebang.orchestrator.campaign import load_setup
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -39,6 +40,28 @@ def test_links_lead_somewhere_and_settings_parse(page):
         )
         assert anchor in [re.sub(r"[^\w -]", "", own).lower().replace(" ", "-") for own in headings], name
     assert all(tomllib.loads(text) for kind, text in blocks(page) if kind == "toml")
+
+
+@pytest.mark.parametrize("name", ["campaign", "chain", "emulator", "events", "inference", "three-dimensions"])
+def test_a_fragment_of_a_campaign_file_is_accepted_once_completed(name, tmp_path):
+    api.init("python-model", folder := tmp_path / "own")
+    fragments = [text for kind, text in blocks(ROOT / f"docs/{name}.md") if kind == "toml"]
+    assert fragments
+    for text in fragments:
+        system = next(iter(tomllib.loads(text).get("systems", ["lead"])))
+        (folder / "rows.csv").write_text(
+            f"observable,system,species,cent_min,cent_max,value,error\ndN_dy,{system},pi+,0,5,300,10\n"
+        )
+        rest = {
+            "[model]": 'kind = "chain"' + '\ninitial = { kind = "trento" }' * ("[model.initial]" not in text),
+            "[data]": 'file = "rows.csv"',
+            f"[systems.{system}]": 'nuclei = ["Pb", "Pb"]\nsqrt_s_nn = 2760' * ('"python"' not in text),
+            "[parameters]": "\n".join(f"{own}.value = 0.5" for own in re.findall(r'"{(\w+)}"', text)),
+        }
+        text += "".join(f"{head}\n{body}\n" for head, body in rest.items() if body and head not in text)
+        (folder / "campaign.toml").write_text(text)
+        setup = load_setup(folder / "campaign.toml")
+        setup.check_point(setup.middle)
 
 
 def test_the_reference_is_current_and_every_key_is_explained():

@@ -110,7 +110,7 @@ def test_exported_tables(done):
     assert (api.export(done.out, "validation")["r2"] > 0.999).all()
     eigenvalues = np.linalg.eigvalsh(np.cov(outputs.T / 0.1))[::-1]
     np.testing.assert_allclose(api.export(done.out, "components")["eigenvalue"], eigenvalues)
-    assert (api.export(done.out, "pulls/half")["error"] == 0.05).all()
+    assert (api.export(done.out, "predictions/half")["error"] == 0.05).all()
     done.cli("export", done.out, "summary/all", "--to", "summary.csv")
     assert (done.folder / "summary.csv").read_text().startswith("parameter,median,q05,q95,ess,r_hat\nx,0.")
     with pytest.raises(api.InputError, match="Did you mean 'outputs'"):

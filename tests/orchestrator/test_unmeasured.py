@@ -16,7 +16,7 @@ def spared(study):
 def test_they_are_predicted_and_correlated_but_never_fitted(spared):
     spared.add("[calibration.all]\nclosure = 1")
     results = api.run(spared.file, workers=1, quiet=True)
-    pulls, posterior = results.table("pulls/all").set_index("observable"), results.posterior("all")
+    pulls, posterior = results.table("predictions/all").set_index("observable"), results.posterior("all")
     assert pulls.used.tolist() == [False, True, True]
     assert pulls.loc["product", ["value", "error", "pull"]].isna().all()
     assert float(posterior["x"].median()) == pytest.approx(0.5, abs=0.01)
