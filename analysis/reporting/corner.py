@@ -148,7 +148,8 @@ def posterior_figure(
 
 def design_figure(design: Array, kinds: Mapping[str, Array], labels: Sequence[str]) -> Figure:
     """The points [point, parameter] of each kind, which is a mask."""
-    triangle = _Triangle(labels, np.nanquantile(design, [0, 1], axis=0).T, diagonal=False)
+    ends = np.nanquantile(design, [0, 1], axis=0).T
+    triangle = _Triangle(labels, ends + np.outer(np.ptp(ends, axis=1), [-0.04, 0.04]), diagonal=False)
     colours = dict(zip(kinds, (POSTERIOR, DATA, COLOURS[1]), strict=True))
     for name, mask in kinds.items():
         shares = triangle.shares(design[mask][:1000])
