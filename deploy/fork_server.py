@@ -98,6 +98,7 @@ def main() -> None:
     for module in sys.argv[2:]:
         import_module(module)
     gc.freeze()  # A search for garbage would copy the shared pages into each child.
+    gc.set_threshold(20_000)  # Numba's compiler makes many objects.
     gc.enable()
     try:
         while True:

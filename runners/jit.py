@@ -16,6 +16,7 @@ import numba
 from filelock import FileLock
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.extending import register_jitable
 
 from littlebang.runners.files import private_folder
 
@@ -64,13 +65,13 @@ class _Pipeline(Compiler):
         return super().compile_extra(function)
 
 
-def _compile(function: Function, fastmath: set[str] | bool = _FAST, **options: Any) -> Function:
+def _compile(function: Function, **options: Any) -> Function:
     shared = numba.config.CACHE_DIR  # type: ignore[attr-defined]
     own = cache_folder() / _source_hash(Path(inspect.getfile(function)).parent)
     numba.config.CACHE_DIR = str(own)  # type: ignore[attr-defined]
     try:
-        options |= {"pipeline_class": _Pipeline}
-        decorate = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=fastmath, **options)
+        options |= {"pipeline_class": _Pipeline, "no_cfunc_wrapper": True}
+        decorate = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=_FAST, **options)
         return cast(Function, decorate(function))
     finally:
         numba.config.CACHE_DIR = shared  # type: ignore[attr-defined]
@@ -86,11 +87,15 @@ def leaf(function: Function) -> Function:
     return _compile(function, _nrt=False)
 
 
-def inline(function: Function) -> Function:
-    """Compile a `leaf` that is merged into its callers, so that their loops can be vectorised."""
-    return _compile(function, _nrt=False, forceinline=True)
+def inline(function: Function, fastmath: set[str] | bool = _FAST) -> Function:
+    """Merge a function that allocates nothing into the kernels that call it, so that their loops vectorise.
+
+    From Python it runs uncompiled, which saves a quarter of the time of compiling.
+    """
+    register = register_jitable(error_model="numpy", fastmath=fastmath, _nrt=False, forceinline=True)
+    return cast(Function, register(function))
 
 
 def algebra(function: Function) -> Function:
-    """Compile an `inline` function of finite numbers. Terms with a factor of constant zero then vanish."""
-    return _compile(function, fastmath=True, _nrt=False, forceinline=True)
+    """An `inline` function of finite numbers. Terms with a factor of constant zero then vanish."""
+    return inline(function, fastmath=True)

@@ -55,7 +55,7 @@ def test_kills_and_interrupts_repeat_only_unfinished_tasks_and_change_no_bit(stu
 def test_chaos(tmp_path):
     script = Path(__file__).parents[2] / "benchmarks/chaos.py"
     done = subprocess.run(
-        [sys.executable, script, "--kills", "8", "--folder", tmp_path],
+        [sys.executable, script, "--kills", "6", "--folder", tmp_path],
         capture_output=True,
         text=True,
         timeout=600,

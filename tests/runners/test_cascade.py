@@ -4,15 +4,17 @@ import numpy as np
 import pytest
 from scipy.special import kn
 
-from littlebang.runners.cascade import batch, workspace
-from littlebang.runners.cascade.cross_sections import formation_disc
+from littlebang.runners.cascade import batch, cross_sections, workspace
 from littlebang.runners.cascade.kinematics import pair_momentum
 from littlebang.runners.cascade.stage import BuiltinCascade, Decays, NoCascade
 from littlebang.runners.hadrons.table import hadron_list
+from littlebang.runners.jit import leaf
 from littlebang.runners.model import SimulationError
 from littlebang.runners.particles import Particles
 from littlebang.runners.stages import read_chain
 from littlebang.runners.units import HBARC
+
+formation_disc = leaf(cross_sections.formation_disc)
 
 TEMPERATURE = 0.148
 METRIC = np.array([1, -1, -1, -1])

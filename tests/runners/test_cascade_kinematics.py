@@ -6,9 +6,14 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from scipy.stats import kstest
 
-from littlebang.runners.cascade.kinematics import closest_approach, position_at, rapidity, share_momentum
-from littlebang.runners.cascade.tree import trace
+from littlebang.runners.cascade import kinematics, tree
+from littlebang.runners.cascade.kinematics import share_momentum
 from littlebang.runners.cascade.workspace import MOST_PRODUCTS, allocate
+from littlebang.runners.jit import leaf
+
+closest_approach, position_at, rapidity, trace = map(
+    leaf, (kinematics.closest_approach, kinematics.position_at, kinematics.rapidity, tree.trace)
+)
 
 repeatable = settings(deadline=None, derandomize=True, database=None)
 momenta = st.tuples(st.floats(0.1, 3), st.floats(-3, 3), st.floats(-3, 3), st.floats(-2, 2))

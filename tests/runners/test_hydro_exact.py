@@ -13,9 +13,14 @@ from littlebang.runners.hydro import cell
 from littlebang.runners.hydro.eos import matched
 from littlebang.runners.hydro.solver import Fluid
 from littlebang.runners.hydro.transport import Transport
+from littlebang.runners.jit import leaf
 from littlebang.runners.lorentz import along_z
 from littlebang.runners.medium import Medium
 from littlebang.runners.units import HBARC
+
+stress_energy, landau_step, kinematics, driving = map(
+    leaf, (cell.stress_energy, cell.landau_step, cell.kinematics, cell.driving)
+)
 
 METRIC = np.diag([-1.0, 1, 1, 1])
 UPPER = np.triu_indices(3)
@@ -138,12 +143,12 @@ def test_stress_energy_is_the_boosted_one_and_gives_its_rest_frame_back(seed):
     h = e * (1 + ratio)
     rest = np.diag([e, *[e * ratio + h * b] * 3]) + h * np.pad(w, (1, 0))
     lab = tetrad(u).T @ rest @ tetrad(u)
-    energy, momentum, flux = cell.stress_energy(e, tuple(u), ratio, tuple(w[UPPER]), b)
+    energy, momentum, flux = stress_energy(e, tuple(u), ratio, tuple(w[UPPER]), b)
     np.testing.assert_allclose([energy, *momentum, *flux], [*lab[0], *lab[1:, 1:][UPPER]], atol=1e-9 * energy)
 
     guess = (e / 2, (0.0, 0.0, 0.0))
     for _ in range(12):
-        guess = cell.landau_step(energy, momentum, *guess, ratio, tuple(w[UPPER]), b)
+        guess = landau_step(energy, momentum, *guess, ratio, tuple(w[UPPER]), b)
     np.testing.assert_allclose([guess[0], *guess[1]], [e, *u], rtol=1e-5, atol=1e-6)
 
 
@@ -154,15 +159,13 @@ def test_rest_frame_equations_are_the_covariant_ones(seed):
     rng, u, w, b = random_cell(seed)
     du, inverse_tau = rng.normal(0, 1, (4, 3)), rng.uniform(0, 2)
     axes, step = tetrad(u), 1e-6
-    gradient, precession = cell.kinematics(tuple(u), *map(tuple, du), inverse_tau)
+    gradient, precession = kinematics(tuple(u), *map(tuple, du), inverse_tau)
     four = np.column_stack([du @ u / axes[0, 0], du])
     four[3, [0, 3]] += inverse_tau * axes[0, [3, 0]]
     expected = axes[1:] @ four @ METRIC @ axes[1:].T
     np.testing.assert_allclose(gradient, ((expected + expected.T) / 2)[UPPER], atol=1e-9)
 
-    change, _ = cell.driving(
-        gradient, precession, tuple(w[UPPER]), b, (0.2, 0.0, 0.0), cell.Couplings(*[0.0] * 8)
-    )
+    change, _ = driving(gradient, precession, tuple(w[UPPER]), b, (0.2, 0.0, 0.0), cell.Couplings(*[0.0] * 8))
     dw = np.array(change)[[[0, 1, 2], [1, 3, 4], [2, 4, 5]]]
 
     def lab(proper):
