@@ -14,9 +14,8 @@ install: .venv/installed
 demo: install
 	$(BIN)/littlebang run examples/quickstart/campaign.toml --out runs/quickstart
 
-# Many tests wait for other processes, so three at a time fill two cores.
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # mypy cannot follow the package's folder mapping, so it sees the checkout through a link named littlebang.
 lint: install
