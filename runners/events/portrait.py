@@ -86,8 +86,6 @@ class _Frames:
 
     def __call__(self, fluid: Fluid) -> None:
         """Keep the temperature in the plane nearest to eta = 0, in the place of the energy density."""
-        if self.frames and fluid.tau <= self.frames[-1].tau:  # Hydro starts again on a finer grid.
-            self.frames.clear()
         if len(fluid.spacings) == 2:
             values = self._eos.temperature(fluid.fields[ENERGY].astype(float))
         else:

@@ -27,16 +27,10 @@ THINNEST = 1e-5
 """GeV/fm^3. Thinner matter is no part of the corona."""
 AFFORDABLE_CELLS = 4 * 10**6
 """They take about 2 GB."""
-MAX_LACK = 0.05
-"""The share of the energy that may be lacking for the masses of the baryons on the surface."""
 MAX_IMBALANCE = 0.25
 """Of the energy or the baryon number, between the initial state and the surface."""
-FINER = 0.72
-"""Default spacings that give such an imbalance are tried once more, times this."""
-
-
-class _Imbalance(SimulationError):
-    pass
+MAX_LACK = 0.05
+"""The share of the energy that may be lacking for the masses of the baryons on the surface."""
 
 
 def _corona(start: Volume, threshold: float, table: lookup.Lookup) -> tuple[Elements, Array]:
@@ -84,7 +78,7 @@ def _balanced(shell: Shell, pressure: Array) -> Shell:
         )
     for name, got, given in zip(("energy", "baryon number"), carried, shell.given, strict=True):
         if not abs(got - given) <= MAX_IMBALANCE * abs(given) + 1:
-            raise _Imbalance(
+            raise SimulationError(
                 f"Hydro lost track of the {name}: {given:.4g} went in, and {got:.4g} came out. Under "
                 "[model.hydro], raise r_perp and r_eta, or lower the spacings."
             )
@@ -137,24 +131,8 @@ class Fireball(Transport, HydroStage):
         context: Context,
         watch: Callable[[Fluid], None] = lambda fluid: None,
     ) -> Shell:
-        across, along = self.spacings(state.hadrons)
-        try:
-            return self._on_grid((across, along), state, eos, context, watch)
-        except _Imbalance:
-            if self.spacing or self.eta_spacing:
-                raise
-        return self._on_grid((FINER * across, FINER * along), state, eos, context, watch)
-
-    def _on_grid(
-        self,
-        spacings: tuple[float, float],
-        state: Participants,
-        eos: EquationOfState,
-        context: Context,
-        watch: Callable[[Fluid], None],
-    ) -> Shell:
         table, threshold = coefficients(eos, self, True, np.float32), float(np.float32(self.switch_energy))
-        start = smear(state.hadrons, (self.r_perp, self.r_eta), spacings, table)
+        start = smear(state.hadrons, (self.r_perp, self.r_eta), self.spacings(state.hadrons), table)
         corona, energy = _corona(start, threshold, table)
         parts, tally = [corona], np.zeros(2)
 

@@ -201,17 +201,6 @@ def test_what_cannot_be_computed_fails_with_its_cause(monkeypatch):
         surface(event)
 
 
-def test_a_grid_that_loses_energy_is_refined_unless_it_was_asked_for(monkeypatch):
-    event, radii = collisions(7.7, 40, ("O", "O"), most_b=2)[0], {"r_perp": 0.4, "r_eta": 0.5}
-    spacing = Fireball(**radii).spacings(event.hadrons)[0]
-    coarse = surface(event, **radii)
-    lost = coarse.given[0] - coarse.carried[0]
-    monkeypatch.setattr(fireball, "MAX_IMBALANCE", (0.95 * lost - 1) / coarse.given[0])
-    assert 0 < coarse.given[0] - surface(event, **radii).carried[0] < 0.95 * lost
-    with pytest.raises(SimulationError, match="lost track"):
-        surface(event, spacing=spacing, **radii)
-
-
 def test_spectators_meet_the_fireball_in_the_cascade_but_not_each_other():
     event, rng = (
         max(collisions(7.7, 30, most_b=9), key=lambda own: len(own.spectators)),
